@@ -1,0 +1,1 @@
+"""Light to frames: the sources of pictures, and the formats they come in."""

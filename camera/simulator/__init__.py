@@ -1,0 +1,1 @@
+"""Procedural veneer on a belt, with the truth about every sheet."""

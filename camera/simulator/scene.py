@@ -1,0 +1,95 @@
+"""One simulated sheet lying on the belt under the camera."""
+
+from dataclasses import dataclass
+from functools import cache
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from camera.simulator.flaws import Flaw, coverage, paint, scatter
+from camera.simulator.grain import SPECIES, Colour, Swirl, clear_wood, noise
+
+DARK_BELT = (17, 25, 26)
+BACKLIGHT = (253, 253, 253)
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What is fixed over a run. The defaults are a 2048 px camera over 1.4 m of belt."""
+
+    frame_px: int = 2048
+    mm_per_px: float = 0.686
+    sheet_mm: tuple[float, float] = (1300, 1300)
+    species: tuple[str, ...] = ("spruce", "pine", "birch")
+    flaws_per_sheet: float = 9
+    skew_deg: float = 1.5
+    belt: Colour = DARK_BELT
+
+
+@dataclass(frozen=True)
+class Scene:
+    picture: NDArray[np.uint8]  # RGB
+    mm_to_px: NDArray[np.float64]  # 3 × 3, from the sheet's frame to the picture
+    flaws: list[Flaw]
+
+    def outline_px(self, flaw: Flaw) -> NDArray[np.float64]:
+        return flaw.outline_mm @ self.mm_to_px[:2, :2].T + self.mm_to_px[:2, 2]
+
+    def class_mask(self, classes: list[str]) -> NDArray[np.uint8]:
+        """The truth as a picture whose values index `classes`."""
+        mask = np.zeros(self.picture.shape[:2], np.uint8)
+        for flaw in self.flaws:
+            outline = self.outline_px(flaw)
+            left, top = np.maximum(outline.min(0), 0).astype(int)
+            right, bottom = outline.max(0).astype(int) + 2
+            area = mask[top:bottom, left:right]
+            area[coverage(outline - (left, top), area.shape) > 0.25] = classes.index(flaw.kind)
+        return mask
+
+
+def render(setup: Setup, seed: int, index: int) -> Scene:
+    """The same setup, seed and index always give the same sheet."""
+    rng = np.random.default_rng([seed, index])
+    species = SPECIES[str(rng.choice(setup.species))]
+    # Logs differ: some sheets are nearly clear and others full of knots.
+    flaws = scatter(rng, rng.poisson(setup.flaws_per_sheet * rng.gamma(3, 1 / 3)), setup.sheet_mm)
+
+    width, height = (round(side / setup.mm_per_px) for side in setup.sheet_mm)
+    knots_px = [flaw.outline_mm / setup.mm_per_px for flaw in flaws if "knot" in flaw.kind]
+    swirls = [Swirl(knot[:, 0].mean(), knot[:, 1].mean(), np.ptp(knot[:, 0]) / 2) for knot in knots_px]
+    wood = clear_wood(rng, (height, width), species, swirls, setup.mm_per_px)
+    solid = np.full((height, width), 255, np.uint8)
+    for flaw in flaws:
+        paint(rng, wood, solid, flaw, setup.mm_per_px)
+
+    pose = _pose(rng, setup, width, height)
+    frame = (setup.frame_px, setup.frame_px)
+    seen = cv2.warpAffine(wood, pose[:2], frame, borderMode=cv2.BORDER_REPLICATE)
+    share = cv2.warpAffine(solid, pose[:2], frame).astype(np.float32) / 255
+    belt = np.roll(_belt(setup.frame_px, setup.belt), rng.integers(setup.frame_px), axis=0)
+    picture = np.asarray(cv2.blendLinear(seen, belt, share, 1 - share), np.uint8)
+    mm_to_wood = np.array([[1 / setup.mm_per_px, 0, -0.5], [0, 1 / setup.mm_per_px, -0.5], [0, 0, 1]])
+    return Scene(picture, pose @ mm_to_wood, flaws)
+
+
+def _pose(rng: np.random.Generator, setup: Setup, width: int, height: int) -> NDArray[np.float64]:
+    """Lays the sheet near the middle of the view, a little askew."""
+    size = np.array([width, height])
+    pose = np.vstack([cv2.getRotationMatrix2D((width / 2, height / 2), rng.uniform(-1, 1) * setup.skew_deg, 1), [0, 0, 1]])
+    slack = np.maximum(setup.frame_px - np.abs(pose[:2, :2]) @ size, 0) / 2
+    pose[:2, 2] += (setup.frame_px - size) / 2 + rng.uniform(-0.5, 0.5, 2) * slack
+    return pose
+
+
+@cache
+def _belt(frame_px: int, colour: Colour) -> NDArray[np.uint8]:
+    """A worn belt, with dust and splinters on it."""
+    rng, shape = np.random.default_rng(0), (frame_px, frame_px)
+    wear = 1.5 * noise(rng, shape, 9, 300) + 1.5 * noise(rng, shape, 1.5, 1.5)
+    belt = np.clip(wear[..., None] + np.array(colour, np.float32), 0, 255).astype(np.uint8)
+    for _ in range(frame_px**2 // 12_000):
+        x, y, length, turn = (int(value) for value in rng.integers([frame_px, frame_px, 7, 180]))
+        dust = np.array(colour) + rng.uniform(0.1, 0.6) * (np.array([200, 170, 120]) - colour)
+        cv2.ellipse(belt, (x, y), (length + 1, 1), turn, 0, 360, dust.tolist(), -1, cv2.LINE_AA)
+    return belt

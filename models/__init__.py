@@ -1,0 +1,1 @@
+"""Pixels to pixels: networks, their data and their training. Knows nothing of the line."""

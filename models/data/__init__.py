@@ -1,0 +1,1 @@
+"""Pictures and labels on disk, and the batches drawn from them."""

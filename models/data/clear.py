@@ -1,0 +1,36 @@
+"""Tiles of clear wood: no labelled defect, and no belt."""
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from models.data.dataset import Dataset, Sample
+
+_STEP_PX = 8
+_HALO_PX = 9  # a knot darkens the wood beyond its label
+_BELT = 0.4  # of the wood's brightness
+
+
+class ClearWood:
+    def __init__(self, data: Dataset, side_px: int, rng: np.random.Generator) -> None:
+        self._side_px, self._rng = side_px, rng
+        places = [(sample, _clear_corners(sample, side_px)) for sample in data.samples]
+        self._places = [(sample, corners) for sample, corners in places if len(corners)]
+        if not self._places:
+            raise ValueError(f"no picture has {side_px} × {side_px} px of wood without a defect")
+        # By the root of the area, so that a few large scans do not crowd out many small frames.
+        weights = np.sqrt([len(corners) + 100 for _, corners in self._places])
+        self._chances = weights / weights.sum()
+
+    def draw(self) -> NDArray[np.uint8]:
+        sample, corners = self._places[self._rng.choice(len(self._places), p=self._chances)]
+        top, left = self._rng.choice(corners) + self._rng.integers(_STEP_PX, size=2)
+        return sample.picture[top : top + self._side_px, left : left + self._side_px]
+
+
+def _clear_corners(sample: Sample, side_px: int) -> NDArray[np.int64]:
+    brightness = cv2.blur(cv2.transform(sample.picture, np.full((1, 3), 1 / 3)), (_HALO_PX, _HALO_PX))
+    bad = ((sample.mask > 0) | (brightness < _BELT * sample.colour.mean())).view(np.uint8)
+    sums = cv2.integral(cv2.dilate(bad, np.ones((_HALO_PX, _HALO_PX), np.uint8)))[::_STEP_PX, ::_STEP_PX]
+    n = -(-side_px // _STEP_PX) + 1
+    return np.argwhere(sums[n:, n:] - sums[:-n, n:] - sums[n:, :-n] + sums[:-n, :-n] == 0) * _STEP_PX

@@ -1,0 +1,97 @@
+"""A set of pixels in a picture, kept as a small mask and where it lies."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+
+class Box(NamedTuple):
+    """`right` and `bottom` are one past the last pixel."""
+
+    left: int
+    top: int
+    right: int
+    bottom: int
+
+    @property
+    def width(self) -> int:
+        return self.right - self.left
+
+    @property
+    def height(self) -> int:
+        return self.bottom - self.top
+
+    @property
+    def empty(self) -> bool:
+        return self.width <= 0 or self.height <= 0
+
+    @property
+    def slices(self) -> tuple[slice, slice]:
+        return slice(self.top, self.bottom), slice(self.left, self.right)
+
+    def meet(self, other: "Box") -> "Box":
+        return Box(
+            max(self.left, other.left),
+            max(self.top, other.top),
+            min(self.right, other.right),
+            min(self.bottom, other.bottom),
+        )
+
+    def grown(self, margin: int) -> "Box":
+        return Box(self.left - margin, self.top - margin, self.right + margin, self.bottom + margin)
+
+    def within(self, outer: "Box") -> "Box":
+        """The same box, counted from the corner of `outer`."""
+        return Box(self.left - outer.left, self.top - outer.top, self.right - outer.left, self.bottom - outer.top)
+
+
+def frame_of(picture: NDArray[np.generic]) -> Box:
+    return Box(0, 0, picture.shape[1], picture.shape[0])
+
+
+@dataclass(frozen=True, eq=False)
+class Region:
+    box: Box
+    pixels: NDArray[np.bool_]  # the size of the box
+
+    @property
+    def area(self) -> int:
+        return int(np.count_nonzero(self.pixels))
+
+    def seen_in(self, window: Box) -> NDArray[np.bool_]:
+        """The region drawn on a mask the size of `window`."""
+        canvas, common = np.zeros((window.height, window.width), bool), self.box.meet(window)
+        if not common.empty:
+            canvas[common.within(window).slices] = self.pixels[common.within(self.box).slices]
+        return canvas
+
+    def overlap(self, other: "Region") -> int:
+        """The number of pixels in both."""
+        common = self.box.meet(other.box)
+        return 0 if common.empty else int(np.count_nonzero(self.seen_in(common) & other.seen_in(common)))
+
+    def outline(self) -> NDArray[np.float64]:
+        """x and y of the centres of the outermost pixels."""
+        contours, _ = cv2.findContours(self.pixels.astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+        points = contours[0] if len(contours) == 1 else cv2.convexHull(np.concatenate(contours))
+        return points[:, 0].astype(np.float64) + self.box[:2]
+
+
+def union(regions: Sequence[Region]) -> Region:
+    lefts, tops, rights, bottoms = zip(*(region.box for region in regions), strict=True)
+    box = Box(min(lefts), min(tops), max(rights), max(bottoms))
+    return Region(box, np.any([region.seen_in(box) for region in regions], axis=0))
+
+
+def components(mask: NDArray[np.bool_], left: int = 0, top: int = 0) -> list[Region]:
+    """The connected parts of a mask whose corner lies at `left`, `top`."""
+    count, parts, stats, _ = cv2.connectedComponentsWithStats(np.ascontiguousarray(mask).view(np.uint8))
+    regions = []
+    for part, (x, y, width, height, _) in zip(range(1, count), stats[1:].tolist(), strict=True):
+        box = Box(left + x, top + y, left + x + width, top + y + height)
+        regions.append(Region(box, parts[y : y + height, x : x + width] == part))
+    return regions

@@ -1,0 +1,31 @@
+"""The cheap pass over the whole sheet: where might there be a defect?"""
+
+from torch import Tensor, nn
+from torch.nn import functional
+
+from models.detection.layers import Residual, Unit
+
+CELL_PX = 4  # one answer for each square of this side
+MULTIPLE_PX = 16  # the sides of an input are multiples of this
+FAMILIES = ("round", "long")  # separate maps keep a knot apart from a streak that runs through it
+
+
+class ScanNet(nn.Module):
+    """Relative colour (see `tone`) to one logit map per family, at a quarter of the size."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.stem = Unit(3, 24, CELL_PX, CELL_PX)
+        self.fine = nn.Sequential(Unit(24, 32, stride=2), Unit(32, 32))
+        # Cracks and streaks are faint but long, so the context reaches further along the grain than across it.
+        self.coarse = nn.Sequential(
+            Unit(32, 48, stride=2), Residual(Unit(48, 48)), Residual(Unit(48, 48, dilation=(3, 2))), Unit(48, 32, 1)
+        )
+        self.merge = Unit(32, 32)
+        self.head = nn.Conv2d(32, len(FAMILIES) * 4, 1)
+        nn.init.constant_(self.head.get_parameter("bias"), -4)  # defects are rare
+
+    def forward(self, relative: Tensor) -> Tensor:
+        fine = self.fine(self.stem(relative))
+        merged = self.merge(fine + functional.interpolate(self.coarse(fine), scale_factor=2))
+        return functional.pixel_shuffle(self.head(merged), 2)
