@@ -28,7 +28,7 @@ class Manifest(BaseModel):
 class Bundle:
     manifest: Manifest
     weights: bytes
-    graphs: dict[str, bytes]  # by the name of the network; they hold no weights of their own
+    graphs: dict[str, bytes]  # by the name of the network
 
     @classmethod
     def open(cls, name: str | Path, kind: Kind) -> "Bundle":

@@ -16,11 +16,12 @@ class ClearWood:
         self._side_px, self._rng = side_px, rng
         places = [(sample, _clear_corners(sample, side_px)) for sample in data.samples]
         self._places = [(sample, corners) for sample, corners in places if len(corners)]
-        if not self._places:
-            raise ValueError(f"no picture has {side_px} × {side_px} px of wood without a defect")
         # By the root of the area, so that a few large scans do not crowd out many small frames.
         weights = np.sqrt([len(corners) + 100 for _, corners in self._places])
         self._chances = weights / weights.sum()
+
+    def __len__(self) -> int:
+        return len(self._places)
 
     def draw(self) -> NDArray[np.uint8]:
         sample, corners = self._places[self._rng.choice(len(self._places), p=self._chances)]

@@ -1,5 +1,6 @@
 """Data sets: folders of `images/`, `masks/` and `classes.txt`, or plain folders of good wood."""
 
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -30,6 +31,10 @@ class Sample:
     mask: NDArray[np.uint8]  # indices into the data set's classes
 
     @cached_property
+    def area_px(self) -> int:
+        return self.mask.size
+
+    @cached_property
     def colour(self) -> NDArray[np.float32]:
         return wood_colour(self.picture)
 
@@ -43,6 +48,13 @@ class Sample:
 class Dataset:
     classes: list[str]  # the first is the background
     samples: list[Sample]
+
+    def fingerprint(self) -> dict[str, int]:
+        """Enough to tell one set of pictures and labels from another."""
+        checksum = 0
+        for sample in self.samples:
+            checksum = zlib.crc32(sample.picture[::8, ::8].tobytes(), zlib.crc32(sample.mask.tobytes(), checksum))
+        return {"pictures": len(self.samples), "crc32": checksum}
 
 
 def load(folders: Sequence[Path], classes: Sequence[str] = (BACKGROUND,)) -> Dataset:

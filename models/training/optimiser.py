@@ -15,11 +15,11 @@ class Optimiser:
     matrices and works in bfloat16, which most CPUs emulate slowly.
     """
 
-    def __init__(self, network: nn.Module, rate: float, weight_decay: float) -> None:
+    def __init__(self, network: nn.Module, rate: float, weight_decay: float, muon: bool) -> None:
         self._rate, self._weight_decay = rate, weight_decay
         self._parameters = [parameter for parameter in network.parameters() if parameter.requires_grad]
-        self._momenta = {weight: torch.zeros_like(weight) for weight in self._parameters if _is_inner(weight)}
-        others = [parameter for parameter in self._parameters if not _is_inner(parameter)]
+        self._momenta = {weight: torch.zeros_like(weight) for weight in self._parameters if muon and _is_inner(weight)}
+        others = [parameter for parameter in self._parameters if parameter not in self._momenta]
         self._adam = torch.optim.AdamW(others, rate, betas=(0.9, 0.99), weight_decay=0, fused=True)
 
     def step(self, loss: Tensor, progress: float) -> None:

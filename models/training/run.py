@@ -1,5 +1,7 @@
 """The training loop that every model shares: a time budget, checkpoints, curves, and one process or many."""
 
+import hashlib
+import json
 import logging
 import shutil
 import time
@@ -9,26 +11,27 @@ import numpy as np
 import torch
 from accelerate import Accelerator, DistributedDataParallelKwargs
 from numpy.typing import NDArray
-from pydantic import BaseModel, ConfigDict, PositiveFloat, PositiveInt
+from pydantic import PositiveFloat, PositiveInt
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 from torch.utils.tensorboard import SummaryWriter
 
+from configs import Table
+from models.bundle import check_destination
 from models.training.optimiser import Optimiser
 
 _CHECKPOINT_EVERY_S = 30
 
 
-class Stage(BaseModel):
+class Stage(Table):
     """The part of a recipe that every stage of training has."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True)
 
     batch: PositiveInt
     rate: PositiveFloat
     weight_decay: float = 0.05
+    muon: bool = True  # false leaves every weight to Adam, as the papers do
 
 
 class Task(nn.Module):
@@ -40,9 +43,12 @@ class Task(nn.Module):
 
 
 class Run:
-    """Keeps its checkpoints and curves in `folder`. Another run with the same `identity` carries on from them."""
+    """Keeps its checkpoints and curves beside the bundle. Another run of the same `plan` carries on from them."""
 
-    def __init__(self, folder: Path, identity: str, seed: int) -> None:
+    def __init__(self, bundle: Path, plan: object, seed: int) -> None:
+        check_destination(bundle)
+        folder = bundle.absolute().with_name(f"{bundle.absolute().name}.training")
+        identity = hashlib.sha256(json.dumps(plan, sort_keys=True).encode()).hexdigest()[:12]
         parallel = DistributedDataParallelKwargs(find_unused_parameters=True, broadcast_buffers=False)
         gpu = torch.cuda.is_available()
         self._accelerator = Accelerator(cpu=not gpu, mixed_precision="bf16" if gpu else "no", kwargs_handlers=[parallel])
@@ -59,7 +65,7 @@ class Run:
     def train(self, name: str, task: Task, stage: Stage, seconds: float) -> int:
         """Returns the number of samples seen. The rate follows the clock, so any budget ends in a settled model."""
         task.to(self.device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
-        optimiser = Optimiser(task, stage.rate, stage.weight_decay)
+        optimiser = Optimiser(task, stage.rate, stage.weight_decay, stage.muon)
         progress, steps = self._restore(name, task, optimiser)
         step = self._accelerator.prepare(task)
         started, saved = time.monotonic() - progress * seconds, time.monotonic()

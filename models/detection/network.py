@@ -1,0 +1,44 @@
+"""The detector's two networks as one set of weights, and the settings that travel with them."""
+
+from pydantic import PositiveFloat
+from torch import Tensor, nn
+
+from configs import Table
+from models.detection.look import LookNet
+from models.detection.scan import ScanNet
+from models.detection.tone import relative
+
+
+class Calibration(Table):
+    """Fitted on validation data. The defaults take the look at its word."""
+
+    naming: dict[str, float] = {}  # added to a kind's log chance before the likeliest is taken
+    weights: tuple[float, ...] = (1, 0, 0, 0)  # of `Finding.evidence`, for the log odds of a call being right
+    offsets: dict[str, float] = {}  # and what each kind adds to them
+    thresholds: dict[str, float] = {}  # the least confidence of a call, by kind; 0.5 if not given
+
+
+class DetectorSettings(Table):
+    classes: list[str]  # the first is the background
+    families: list[int]  # which of the scan's maps finds each class
+    mm_per_px: PositiveFloat
+    scan_threshold: float
+    calibration: Calibration = Calibration()
+
+
+class DetectorNet(nn.Module):
+    def __init__(self, classes: int) -> None:
+        super().__init__()
+        self.scan, self.look = ScanNet(), LookNet(classes)
+
+
+class WholeScan(nn.Module):
+    """From (H, W, 3) bytes and the wood's colour to chances, so that a runtime is handed no large floats."""
+
+    def __init__(self, scan: ScanNet) -> None:
+        super().__init__()
+        self.scan = scan
+
+    def forward(self, picture: Tensor, colour: Tensor) -> Tensor:
+        logits: Tensor = self.scan(relative(picture, colour)[None].permute(0, 3, 1, 2))
+        return logits[0].sigmoid()

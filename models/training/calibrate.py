@@ -1,0 +1,70 @@
+"""Fits a detector's naming, confidences and thresholds to validation data."""
+
+from collections import Counter
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import expit
+
+from models.data.dataset import Dataset
+from models.detection.findings import Detection, Finding, called
+from models.detection.network import Calibration, DetectorSettings
+from models.evaluation.detection import SERIOUS, match
+
+_FEWEST_CALLS = 60  # fewer would fit noise
+_MOST_SOUND_NAMED_SERIOUS = 0.09
+_MOST_FALSE_SERIOUS_PER_M2 = 0.9
+_THRESHOLD = 0.47  # F1 is highest when a call is made at half of F1
+
+
+def calibrate(data: Dataset, findings: list[list[Finding]], settings: DetectorSettings) -> DetectorSettings:
+    """`findings` holds a list for each sample."""
+    if sum(map(len, findings)) < _FEWEST_CALLS:
+        return settings
+
+    def trying(**changes: object) -> DetectorSettings:
+        return settings.model_copy(update={"calibration": Calibration.model_validate(fitted | changes)})
+
+    def scores(trial: DetectorSettings) -> dict[str, float]:
+        passing = ([call for call in calls(each, trial) if call.passes] for each in findings)
+        return match(data, passing, settings.mm_per_px).scores()
+
+    fitted: dict[str, object] = {}
+    serious = [name for name in settings.classes if name in SERIOUS]
+    # Lean towards the serious name as far as sound knots allow.
+    for bias in np.arange(1, -1, -0.1).round(1).tolist():
+        fitted["naming"] = dict.fromkeys(serious, bias)
+        if (share := scores(trying()).get("sound_named_serious")) is None:
+            fitted["naming"] = {}
+        if (share or 0) <= _MOST_SOUND_NAMED_SERIOUS:
+            break
+    fitted |= _fit_confidence(data, findings, trying())
+    # Call serious defects as readily as false punches allow.
+    for threshold in np.arange(0.3, 0.8, 0.025).round(3).tolist():
+        fitted["thresholds"] = dict.fromkeys(settings.classes[1:], _THRESHOLD) | dict.fromkeys(serious, threshold)
+        if scores(trying())["false_serious_per_m2"] <= _MOST_FALSE_SERIOUS_PER_M2:
+            break
+    return trying()
+
+
+def calls(findings: list[Finding], settings: DetectorSettings) -> list[Detection]:
+    return sorted((called(finding, settings) for finding in findings), key=lambda call: -call.confidence)
+
+
+def _fit_confidence(data: Dataset, findings: list[list[Finding]], settings: DetectorSettings) -> dict[str, object]:
+    """Logistic regression of whether a call lay on a label."""
+    evidence = {id(finding.region): finding.evidence() for each in findings for finding in each}
+    cases = match(data, (calls(each, settings) for each in findings), settings.mm_per_px).calls
+    kinds = list(Counter(case.kind for case in cases))
+    inputs = np.array([[*evidence[id(case.region)], 1, *(case.kind == kind for kind in kinds)] for case in cases])
+    right, count = np.array([case.other is not None for case in cases]), len(Calibration().weights)
+    prior = np.concatenate([Calibration().weights, np.zeros(1 + len(kinds))])
+
+    def cost(weights: np.ndarray) -> tuple[float, np.ndarray]:
+        odds, drift = inputs @ weights, weights - prior
+        return np.logaddexp(0, odds).sum() - odds[right].sum() + drift @ drift, (expit(odds) - right) @ inputs + 2 * drift
+
+    weights = minimize(cost, prior, jac=True).x
+    own = dict(zip(kinds, weights[count + 1 :], strict=True))
+    offsets = {kind: round(weights[count] + own.get(kind, 0), 3) for kind in settings.classes[1:]}
+    return {"weights": weights[:count].round(3).tolist(), "offsets": offsets}

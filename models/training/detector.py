@@ -1,0 +1,96 @@
+"""Trains a detector: the scan, then the look on the scan's own candidates, then the calibration."""
+
+from pathlib import Path
+from typing import Any
+
+import torch
+from pydantic import Field, PositiveFloat
+
+import configs
+from models.bundle import Bundle, Manifest
+from models.data.dataset import Dataset
+from models.data.views import examples
+from models.detection.detector import Detector
+from models.detection.layers import fold_norms
+from models.detection.look import VIEW_PX
+from models.detection.network import DetectorNet, DetectorSettings, WholeScan
+from models.evaluation.detection import summary
+from models.runtime import export_graph
+from models.training.calibrate import calibrate, calls
+from models.training.look import LookTask
+from models.training.run import Run, Stage
+from models.training.scan import ScanStage, ScanTask, families
+from models.weights_io import dump_weights, load_weights
+
+
+class DetectorRecipe(configs.Table):
+    minutes: PositiveFloat
+    scan_share: float = Field(gt=0, lt=1)
+    scan_threshold: float = Field(gt=0, lt=1)
+    mm_per_px: PositiveFloat
+    seed: int = 0
+    scan: ScanStage
+    look: Stage
+
+    @classmethod
+    def load(cls, name: str | Path) -> "DetectorRecipe":
+        """A recipe states only how it differs from the one that made the shipped detector."""
+        base, own = (configs.read(configs.locate("training", each)) for each in ("detector", name))
+        return cls.check(configs.merged(base, own), name)
+
+
+def train_detector(recipe: DetectorRecipe, data: Dataset, val: Dataset | None, base: Bundle | None, out: Path) -> Bundle | None:
+    """The classes of `data` begin with those of `base`. Only the leading process gets the bundle."""
+    if not any(sample.labels for sample in data.samples):
+        raise ValueError("the training data holds no labelled defect")
+    history = base.manifest.history if base else []
+    entry = {"data": data.fingerprint(), "recipe": recipe.model_dump()}
+    run = Run(out, [history, entry], recipe.seed)
+    earlier = DetectorSettings.check(base.manifest.settings, "the detector's manifest") if base else None
+    network = starting_network(base, len(data.classes))
+    kin = families(data, earlier.families if earlier else [])
+    settings = DetectorSettings(classes=data.classes, families=kin, mm_per_px=recipe.mm_per_px, scan_threshold=recipe.scan_threshold)
+
+    seconds = 60 * recipe.minutes
+    task = ScanTask(network.scan, data, kin, recipe.scan, run.rng)
+    samples = {"scan": run.train("scan", task, recipe.scan, seconds * recipe.scan_share)}
+    # Below the line's threshold, since the scan errs less on wood that it was trained on.
+    eager = Detector(network, settings.model_copy(update={"scan_threshold": 0.6 * recipe.scan_threshold}), {}, run.device)
+    pool = examples(data, kin, lambda sample: eager.candidates(sample.picture))
+    samples["look"] = run.train("look", LookTask(network.look, pool, recipe.look, run.rng), recipe.look, seconds * (1 - recipe.scan_share))
+
+    bundle = None
+    if run.leads:
+        settings = settings.model_copy(update={"calibration": earlier.calibration}) if earlier else settings
+        bundle = finished(network, settings, [*history, entry | {"samples": samples}], val, run.device)
+        bundle.save(out)
+    run.finish()
+    return bundle
+
+
+def starting_network(base: Bundle | None, classes: int) -> DetectorNet:
+    network = DetectorNet(classes)
+    if base:
+        load_weights(earlier := DetectorNet(len(base.manifest.settings["classes"])), base.weights)
+        with torch.no_grad():
+            for fresh, kept in zip(network.state_dict().values(), earlier.state_dict().values(), strict=True):
+                fresh.view(-1)[: kept.numel()] = kept.view(-1)  # new classes add rows to the last layer
+    return network
+
+
+def finished(network: DetectorNet, settings: DetectorSettings, history: list[dict[str, Any]], val: Dataset | None, device: torch.device) -> Bundle:
+    """Exports the network, then calibrates and scores it just as the line will run it."""
+    weights = dump_weights(network)
+    load_weights(exported := DetectorNet(len(settings.classes)), weights)
+    fold_norms(exported)
+    graphs = {
+        "scan": export_graph(WholeScan(exported.scan), (torch.zeros(64, 96, 3).byte(), torch.ones(3)), [(0, 1), ()]),
+        "look": export_graph(exported.look, (torch.zeros(2, 3, VIEW_PX, VIEW_PX), torch.zeros(2, 5)), [(0,), (0,)]),
+    }
+    scores = {}
+    if val:
+        detector = Detector(exported, settings, graphs, device)
+        findings = [detector.findings(sample.picture) for sample in val.samples]
+        settings = calibrate(val, findings, settings)
+        scores = summary(val, [calls(each, settings) for each in findings], settings.mm_per_px)
+    return Bundle(Manifest(kind="detector", settings=settings.model_dump(), history=history, scores=scores), weights, graphs)

@@ -1,0 +1,119 @@
+"""One trainer for every inpainting network. A recipe says which network, losses, critics and holes."""
+
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from pydantic import PositiveFloat, field_validator
+from torch import Tensor, nn
+
+import configs
+from models.bundle import Bundle, Manifest
+from models.data.dataset import Dataset
+from models.data.tiles import TileRecipe, Tiles
+from models.inpainting.framing import Frame, start_fill
+from models.inpainting.networks import Design
+from models.training.critics import Critic, CriticRecipe
+from models.training.losses import LOSSES, NEED_VGG, Attempt
+from models.training.run import Run, Stage, Task
+from models.training.vgg import Vgg
+from models.weights_io import dump_weights, load_weights
+
+Size = Literal["line", "paper"]
+RECIPES = "training/inpainters"
+
+
+class InpainterRecipe(Design, Stage):
+    minutes: PositiveFloat
+    seed: int = 0
+    tiles: TileRecipe
+    losses: dict[str, float]  # each term's weight; 0 turns it off
+    critics: list[CriticRecipe] = []
+    critic_width: int = 64
+    vgg_weights: Path | None = None
+
+    @field_validator("losses")
+    @classmethod
+    def _known_terms(cls, losses: dict[str, float]) -> dict[str, float]:
+        for name in losses.keys() - LOSSES.keys():
+            raise ValueError(configs.unknown("loss", name, list(LOSSES)))
+        return {name: weight for name, weight in losses.items() if weight}
+
+    @classmethod
+    def load(cls, name: str | Path, size: Size) -> "InpainterRecipe":
+        table = _with_parents(configs.locate(RECIPES, name))
+        sizes = {each: table.pop(each, {}) for each in ("line", "paper")}
+        table = configs.merged(table, sizes[size])
+        if isinstance(facts := table.get("shape", {}).get("facts"), str):  # the bundle carries the facts themselves
+            table["shape"]["facts"] = configs.read(configs.locate("knowledge", facts)).get("facts")
+        return cls.check(table, name)
+
+    @property
+    def design(self) -> Design:
+        return Design(network=self.network, shape=self.shape, start=self.start)
+
+    @property
+    def needs_vgg(self) -> bool:
+        return bool(NEED_VGG & self.losses.keys()) or any(critic.sees == "features" for critic in self.critics)
+
+
+def _with_parents(path: Path) -> dict[str, Any]:
+    """A recipe states only how it differs from the shipped one that it is `like`, or else from the defaults."""
+    table = configs.read(path)
+    if "like" in table:
+        parent = configs.shipped(RECIPES).get(like := str(table.pop("like")))
+        if not parent:
+            raise ValueError(f"{path}: {configs.unknown('recipe', like, list(configs.shipped(RECIPES)))}")
+        return configs.merged(_with_parents(parent), table)
+    return configs.merged(configs.read(configs.locate("training", "inpainter-defaults")), table)
+
+
+class InpaintTask(Task):
+    def __init__(self, recipe: InpainterRecipe, tiles: Tiles, vgg: Vgg | None) -> None:
+        super().__init__()
+        self.generator, self.vgg = recipe.build(), vgg
+        self._critics = [Critic(critic, recipe.critic_width) for critic in recipe.critics]
+        self.critics = nn.ModuleList(self._critics)
+        self._recipe, self._tiles = recipe, tiles
+
+    def attempt(self, count: int) -> Attempt:
+        pictures, known = self._tiles.batch(count, next(self.parameters()).device)
+        frame = Frame.of(pictures, known)
+        truth, known = frame.enter(pictures), frame.turn(known)
+        guess = self.generator(start_fill(truth, known, self._recipe.start), known, frame.colour)
+        return Attempt(self.generator, self.vgg, frame, truth, known, guess)
+
+    def forward(self, progress: float) -> dict[str, Tensor]:
+        attempt = self.attempt(self._recipe.batch)
+        terms = {name: weight * LOSSES[name](attempt).float() for name, weight in self._recipe.losses.items()}
+        for number, critic in enumerate(self._critics, 1):
+            fooling, terms[f"critic_{number}"] = critic.play(attempt)
+            terms[f"adversarial_{number}"] = critic.recipe.weight * fooling
+        return terms
+
+    def preview(self) -> NDArray[np.uint8]:
+        """Rows of holed tiles, their fills and the truth."""
+        attempt = self.attempt(6)
+        rows = [attempt.frame.leave(row) for row in (attempt.truth * attempt.known, attempt.filled(), attempt.truth)]
+        return (torch.cat(list(torch.cat(rows, 2)), 2).clamp(0, 1) * 255).byte().permute(1, 2, 0).cpu().numpy()
+
+
+def train_inpainter(recipe: InpainterRecipe, sets: dict[str, Dataset], base: Bundle | None, out: Path) -> None:
+    """`sets` are named by their folders. Starts from the weights of `base`, if there is one."""
+    plan = recipe.model_dump(mode="json", exclude={"shape"})
+    plan["tiles"]["augment"].sort()
+    entry = {"data": {name: data.fingerprint() for name, data in sets.items()}, "recipe": plan}
+    history = base.manifest.history if base else []
+    run = Run(out, [history, entry, recipe.shape], recipe.seed)
+    vgg = Vgg().load(recipe.vgg_weights) if recipe.needs_vgg else None
+    task = InpaintTask(recipe, Tiles(list(sets.values()), recipe.tiles, run.rng), vgg)
+    if base:
+        load_weights(task.generator, base.weights)
+    samples = run.train("inpainter", task, recipe, 60 * recipe.minutes)
+    if run.leads:
+        history = [*history, entry | {"samples": samples}]
+        manifest = Manifest(kind="inpainter", settings=recipe.design.model_dump(), history=history)
+        Bundle(manifest, dump_weights(task.generator), {}).save(out)
+    run.finish()
