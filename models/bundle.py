@@ -12,6 +12,8 @@ from pydantic import BaseModel, ConfigDict
 
 Kind = Literal["detector", "inpainter"]
 _MANIFEST, _WEIGHTS, _GRAPH = "manifest.json", "weights.safetensors", ".onnx"
+GRAIN = "+grain"
+LINE_INPAINTER = "llnet" + GRAIN
 
 
 class Manifest(BaseModel):
@@ -87,3 +89,8 @@ def check_destination(folder: Path) -> None:
 
 def shipped() -> dict[str, Path]:
     return {folder.name: Path(str(folder)) for folder in (files("models") / "weights").iterdir() if folder.is_dir()}
+
+
+def inpainter_parts(name: str) -> tuple[str, bool]:
+    """The bundle that an inpainter's name refers to, and whether real grain is carried into its fill."""
+    return name.removesuffix(GRAIN), name.endswith(GRAIN)

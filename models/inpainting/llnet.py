@@ -19,10 +19,10 @@ class Attention(nn.Module):
         self.shape = nn.Parameter(torch.tensor(start))  # a, μ, γ left, γ right
 
     def activation(self, x: Tensor) -> Tensor:
-        peak, centre = self.shape[0].clamp(1.01, 6), self.shape[1].clamp(0.1, 3)
-        left, right = self.shape[2:].clamp(0.5, 2)
+        peak, centre = self.shape[0].clamp(1.01, 6.0), self.shape[1].clamp(0.1, 3.0)
+        left, right = self.shape[2:].clamp(0.5, 2.0)
         above = (x >= centre).to(x.dtype)
-        bell = torch.exp(((x - centre).square() * ((left - right) * above - left)).clamp(min=-30))
+        bell = torch.exp(((x - centre).square() * ((left - right) * above - left)).clamp(min=-30.0))
         return above + (peak - above) * bell
 
     def forward(self, mask: Tensor) -> tuple[Tensor, Tensor]:

@@ -1,5 +1,6 @@
 """One trainer for every inpainting network. A recipe says which network, losses, critics and holes."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -15,6 +16,8 @@ from models.data.dataset import Dataset
 from models.data.tiles import TileRecipe, Tiles
 from models.inpainting.framing import Frame, start_fill
 from models.inpainting.networks import Design
+from models.inpainting.trained import Answer
+from models.runtime import export_graph
 from models.training.critics import Critic, CriticRecipe
 from models.training.losses import LOSSES, NEED_VGG, Attempt
 from models.training.run import Run, Stage, Task
@@ -23,6 +26,7 @@ from models.weights_io import dump_weights, load_weights
 
 Size = Literal["line", "paper"]
 RECIPES = "training/inpainters"
+_LARGEST_EXPORTED_BYTES = 2_500_000
 
 
 class InpainterRecipe(Design, Stage):
@@ -115,5 +119,15 @@ def train_inpainter(recipe: InpainterRecipe, sets: dict[str, Dataset], base: Bun
     if run.leads:
         history = [*history, entry | {"samples": samples}]
         manifest = Manifest(kind="inpainter", settings=recipe.design.model_dump(), history=history)
-        Bundle(manifest, dump_weights(task.generator), {}).save(out)
+        exported(Bundle(manifest, dump_weights(task.generator), {})).save(out)
     run.finish()
+
+
+def exported(bundle: Bundle) -> Bundle:
+    """Adds a graph to a small LL-Net, the line's own model. The others stay in torch."""
+    design = Design.check(bundle.manifest.settings, "the inpainter's manifest")
+    if design.network != "llnet" or len(bundle.weights) > _LARGEST_EXPORTED_BYTES:
+        return bundle
+    load_weights(generator := design.build(), bundle.weights)
+    example = torch.zeros(2, 3, 256, 256), torch.ones(2, 1, 256, 256), torch.zeros(2, 3, 1, 1)
+    return replace(bundle, graphs={"generator": export_graph(Answer(generator), example, [(0, 2, 3), (0, 2, 3), (0,)])})

@@ -1,0 +1,39 @@
+"""The printed ChArUco board."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from camera.calibration.model import Points
+
+_FEWEST_CORNERS = 12
+
+
+@dataclass(frozen=True)
+class Board:
+    """The default fits on A3."""
+
+    columns: int = 10
+    rows: int = 7
+    square_mm: float = 38
+
+    @property
+    def _charuco(self) -> cv2.aruco.CharucoBoard:
+        markers = cv2.aruco.getPredefinedDictionary(cv2.aruco.DICT_4X4_1000)
+        return cv2.aruco.CharucoBoard((self.columns, self.rows), self.square_mm, 0.7 * self.square_mm, markers)
+
+    def draw(self, square_px: int, margin_px: int) -> NDArray[np.uint8]:
+        squares = self._charuco.generateImage((self.columns * square_px, self.rows * square_px))
+        return np.pad(np.asarray(squares, np.uint8), margin_px, constant_values=255)
+
+    def find(self, picture: NDArray[np.uint8], name: object) -> tuple[Points, Points]:
+        """The corners seen: on the board in mm, and in the picture in px."""
+        grey = cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY)
+        corners, ids, _, _ = cv2.aruco.CharucoDetector(self._charuco).detectBoard(grey)
+        if ids is None or len(ids) < _FEWEST_CORNERS:
+            raise ValueError(f"{name} does not show the board of {self.columns} × {self.rows} squares")
+        # The detector's own corners lie half a pixel off in some versions of OpenCV.
+        corners = cv2.cornerSubPix(grey, corners, (4, 4), (-1, -1), (cv2.TERM_CRITERIA_COUNT, 30, 0))
+        return np.array(self._charuco.getChessboardCorners(), float)[ids.ravel(), :2], corners.reshape(-1, 2).astype(float)

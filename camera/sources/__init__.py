@@ -1,0 +1,30 @@
+"""Where frames come from: a GenICam camera, or a simulated belt that carries pictures."""
+
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+from camera.formats import RawFrame
+
+FaultKind = Literal["incomplete_frame", "lost_frames", "silence", "io_error", "absent"]
+
+
+@dataclass(frozen=True)
+class Shot:
+    frame: RawFrame
+    taken_s: float  # on the monotonic clock
+    position_mm: float | None = None  # of the belt, if the source knows it
+
+
+@dataclass(frozen=True)
+class Fault:
+    kind: FaultKind
+    frames: int = 0  # how many it cost, if that is known
+    detail: str = ""
+
+
+class Source(Protocol):
+    def read(self, timeout_s: float) -> list[Shot | Fault]:
+        """What happened next, in order. Empty if nothing did."""
+
+    def close(self) -> None:
+        """A later `read` opens it again."""

@@ -1,0 +1,116 @@
+"""Where a die can lie so that it takes a set of points, with the margin."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+
+import numpy as np
+import shapely
+from numpy.typing import NDArray
+from shapely import Polygon, affinity
+
+from line_service.grading.dies import Patcher
+from line_service.record import Grain
+
+Points = NDArray[np.float64]
+
+# A convex shape is known by how far it reaches in each of these directions, which makes fitting a matrix product.
+_TURNS = np.linspace(0, 2 * np.pi, 48, endpoint=False)
+NORMALS = np.stack([np.cos(_TURNS), np.sin(_TURNS)], 1)
+HALF = len(NORMALS) // 2
+_AXES = np.array([0, HALF // 2])
+_GRID = np.stack(np.meshgrid(*[np.linspace(0, 1, 15)] * 2), 2).reshape(-1, 2)
+SLACK_MM = 0.03  # covers the rounding of outlines in a record, and arcs drawn as chords
+
+
+def reach(points: Points) -> Points:
+    return np.asarray((points @ NORMALS.T).max(0))
+
+
+def grown(shape: Polygon, by_mm: float) -> shapely.Geometry:
+    result = shape.buffer(by_mm)
+    shapely.prepare(result)
+    return result
+
+
+@dataclass(frozen=True, eq=False)
+class Stamp:
+    """One die at one angle, around the origin."""
+
+    die: str
+    angle_deg: float
+    outline: Points
+    area_mm2: float
+    takes: shapely.Geometry  # the part of it that lies a margin inside its rim
+    core: shapely.Geometry  # the part that counts as overlapping
+    convex: bool
+    reach: Points
+    takes_reach: Points
+
+
+@dataclass(frozen=True, eq=False)
+class Punch:
+    stamp: Stamp
+    centre: Points
+
+    @cached_property
+    def shape(self) -> Polygon:
+        return shapely.polygons(self.stamp.outline + self.centre)  # type: ignore[return-value]
+
+    @cached_property
+    def box(self) -> tuple[float, float, float, float]:
+        return self.shape.bounds
+
+    def takes(self, shape: shapely.Geometry) -> bool:
+        return self.stamp.takes.covers(shapely.transform(shape, lambda points: points - self.centre))
+
+    def overlaps(self, other: "Punch") -> bool:
+        return self.stamp.core.intersects(shapely.transform(other.stamp.core, lambda points: points + other.centre - self.centre))
+
+
+class Stamps:
+    def __init__(self, patcher: Patcher, grain: Grain) -> None:
+        made = []
+        for die in patcher.dies:
+            for angle in die.angles_deg:
+                angle = (angle + 90 * (grain == "along")) % 360
+                shape = affinity.rotate(die.polygon(), angle, (0, 0))
+                takes, core = (grown(shape, -by - SLACK_MM) for by in (patcher.margin_mm, patcher.overlap_mm / 2))
+                if not takes.is_empty:
+                    outline, convex = shapely.get_coordinates(shape)[:-1], shape.convex_hull.area < 1.0001 * shape.area
+                    made.append(Stamp(die.name, angle, outline, shape.area, takes, core, convex, reach(outline), reach(shapely.get_coordinates(takes))))
+        if not made:
+            raise ValueError("the margin leaves no room in any die")
+        self.smallest_first = sorted(made, key=lambda stamp: stamp.area_mm2)
+        reaches = np.array([stamp.takes_reach for stamp in self.smallest_first])
+        self._widths = reaches[:, :HALF] + reaches[:, HALF:]
+        self.longest_mm = float(self._widths.max())
+
+    def wide_enough(self, reaches: Points) -> NDArray[np.bool_]:
+        """(..., stamps): a quick test that every fit passes, and few misfits do."""
+        return np.asarray(((reaches[..., :HALF] + reaches[..., HALF:])[..., None, :] <= self._widths).all(-1))
+
+    def centres(self, points: Points) -> Iterator[tuple[Stamp, Points]]:
+        """Each stamp that may take the points, smallest first, with centres to try, roomiest first."""
+        needed = reach(points)
+        for index in np.flatnonzero(self.wide_enough(needed)):
+            stamp = self.smallest_first[index]
+            least = needed - stamp.takes_reach
+            low, high = least[_AXES], -least[_AXES + HALF]
+            centres = low + _GRID * (high - low)
+            room = (centres @ NORMALS.T - least).min(1)
+            centres = centres[np.argsort(-room)[: np.count_nonzero(room >= 0)]]
+            if not stamp.convex:
+                inside = shapely.intersects_xy(stamp.takes, points[:, 0] - centres[:, :1], points[:, 1] - centres[:, 1:])
+                centres = centres[inside.all(1)]
+            if len(centres):
+                yield stamp, centres
+
+
+@lru_cache(8)
+def _stamps(patcher_json: str, grain: Grain) -> Stamps:
+    return Stamps(Patcher.model_validate_json(patcher_json), grain)
+
+
+def stamps_of(patcher: Patcher, grain: Grain) -> Stamps:
+    return _stamps(patcher.model_dump_json(), grain)

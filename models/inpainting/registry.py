@@ -1,0 +1,37 @@
+"""Every way to fill a hole, by name, behind one interface."""
+
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from configs import unknown
+from models.bundle import GRAIN, Bundle, inpainter_parts, shipped
+from models.inpainting.bp import bp
+from models.inpainting.classical import Method, OneByOne, diffusion, patchmatch
+from models.inpainting.trained import TrainedInpainter
+
+_UNTRAINED: dict[str, Method] = {"bp": bp, "diffusion": diffusion, "patchmatch": patchmatch}
+
+
+class Inpainter(Protocol):
+    parameters: int
+
+    def fill(self, pictures: NDArray[np.float32], holes: NDArray[np.bool_]) -> NDArray[np.float32]:
+        """(N, H, W, 3) RGB from 0 to 1, and (N, H, W) holes. Each picture needs a known pixel, and keeps them all."""
+
+
+def names() -> list[str]:
+    return [*(name for name in shipped() if name != "detector"), "rough", *_UNTRAINED]
+
+
+def open_inpainter(name: str, device: torch.device) -> Inpainter:
+    """`name` is one of `names()`, or a bundle's folder. A network's name may end in `+grain`."""
+    if name in _UNTRAINED:
+        return OneByOne(_UNTRAINED[name])
+    base, grain = inpainter_parts(name)
+    if base not in names() and not Path(base).exists():
+        raise ValueError(unknown("model", name, [*names(), f"llnet{GRAIN}"]))
+    return TrainedInpainter(None if base == "rough" else Bundle.open(base, "inpainter"), device, grain)
