@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from camera.quality import Quality
 
@@ -11,6 +11,8 @@ Point = tuple[float, float]
 Matrix = tuple[tuple[float, float, float], tuple[float, float, float], tuple[float, float, float]]
 Outcome = Literal["clear", "patch", "downgrade", "reject", "not_inspected"]
 Grain = Literal["along", "across"]  # the belt: that is, along y or along x
+
+SAME_SPOT_MM = 3  # two defects this close in the camera's view may be one speck of dirt
 
 
 class Frozen(BaseModel):
@@ -73,9 +75,9 @@ class Patch(Frozen):
 class Identity(Frozen):
     """A sheet is known by where it is on the belt, and by the PLC's id if there is one."""
 
-    run: str
-    position_mm: int
-    plc_id: str | None = None
+    run: str = Field(pattern=r"^[A-Za-z0-9]{1,32}$")
+    position_mm: int = Field(gt=-(2**62), lt=2**62)
+    plc_id: str | None = Field(None, max_length=200)
 
     @property
     def sheet_id(self) -> str:

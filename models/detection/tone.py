@@ -13,8 +13,11 @@ def wood_colour(picture: NDArray[np.uint8]) -> NDArray[np.float32]:
     pixels = picture[::step, ::step].reshape(-1, 3).astype(np.float32)
     brightness = pixels.sum(1)
     wood = pixels[brightness >= 0.45 * np.percentile(brightness, 90)]
-    colour = np.median(wood, axis=0)
-    # A deep red species has almost no blue, and dividing by it would turn noise into contrast.
+    return usable(np.median(wood, axis=0))
+
+
+def usable(colour: NDArray[np.float32]) -> NDArray[np.float32]:
+    """A deep red species has almost no blue, and dividing by it would turn noise into contrast."""
     return np.asarray(np.maximum(colour, 0.35 * colour.max() + 1), np.float32)
 
 

@@ -1,0 +1,3 @@
+from line_service.cli import main
+
+main()

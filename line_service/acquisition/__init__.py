@@ -1,0 +1,1 @@
+"""The camera process: frames in, a numbered account of the belt out."""

@@ -1,0 +1,1 @@
+"""The controller: it owns the state of the line, and never decodes a frame."""

@@ -1,0 +1,1 @@
+"""Jobs, the links that carry them to a cutter, and a simulated cutter."""

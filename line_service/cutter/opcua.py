@@ -1,0 +1,144 @@
+"""The OPC UA link: a server with the result fields of OPC 40100, and a valid/acknowledge handshake."""
+
+import logging
+from contextlib import suppress
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from asyncua import sync, ua
+from asyncua.crypto.permission_rules import User, UserRole
+from asyncua.server.user_managers import UserManager
+from pydantic import ValidationError
+
+from line_service.cutter.protocol import Accepted, FromCutter, Job, Report, Signals, Status
+from line_service.keys import ALLOWED, OPCUA_URI, keys_for
+from line_service.messages import BeltState
+
+NAMESPACE = "urn:veneer-line"
+_TYPES = ua.VariantType
+_TEXT, _FLAG, _COUNT, _REAL = (_TYPES.String, ""), (_TYPES.Boolean, False), (_TYPES.Int64, 0), (_TYPES.Double, 0.0)
+_OURS: dict[str, tuple[Any, Any]] = {
+    **dict.fromkeys(["ResultId", "JobId", "PartId", "InternalRecipeId", "InternalConfigurationId", "ResultContent", "Grade"], _TEXT),
+    **dict.fromkeys(["ResultValid", "IsPartial", "IsSimulated", "HoldInfeed"], _FLAG),
+    **dict.fromkeys(["Sequence", "PositionMm", "Heartbeat", "VoidThrough", "ReportStored"], _COUNT),
+    **dict.fromkeys(["SheetSizeMm", "PunchXMm", "PunchYMm", "PunchAngleDeg"], (_TYPES.Double, [])),
+    "ResultState": (_TYPES.Int32, 0),
+    "CreationTime": (_TYPES.DateTime, datetime.fromtimestamp(0, UTC)),
+    "PunchDie": (_TYPES.String, []),
+    "Templates": (_TYPES.ByteString, []),
+}
+_THEIRS: dict[str, tuple[Any, Any]] = {
+    **dict.fromkeys(["PlcHeartbeat", "Acknowledge", "ReportSequence"], _COUNT),
+    **dict.fromkeys(["SheetId", "ReportResultId", "ReportState"], _TEXT),
+    **dict.fromkeys(["BeltPositionMm", "BeltSpeedMmPerS"], _REAL),
+    "BeltRunning": _FLAG,
+    "ReportPunched": (_TYPES.Int32, []),
+}
+_COMPLETED = 1  # OPC 40100's result state
+
+logging.getLogger("asyncua").setLevel(logging.CRITICAL)
+
+
+class _Gate(UserManager):  # type: ignore[misc]
+    """Admits a client only over a channel that it opened with one of these certificates."""
+
+    def __init__(self, certificates: list[bytes] | None) -> None:
+        self._certificates = certificates
+
+    def get_user(self, iserver: Any, username: Any = None, password: Any = None, certificate: Any = None) -> Any:
+        return User(role=UserRole.User) if self._certificates is None or certificate in self._certificates else None
+
+
+class OpcuaLink:
+    def __init__(self, endpoint: str, keys: Path | None, always_secure: bool = False) -> None:
+        keys = keys if always_secure else keys_for(endpoint, keys)
+        self._server = server = sync.Server()
+        try:
+            server.set_endpoint(endpoint)
+            server.set_server_name("veneer-line")
+            server.tloop.post(server.aio_obj.set_application_uri(OPCUA_URI))
+            server.aio_obj.iserver.set_user_manager(_Gate([file.read_bytes() for file in (keys / ALLOWED).glob("*.der")] if keys else None))
+            policies = ua.SecurityPolicyType
+            server.set_security_policy([policies.Basic256Sha256_SignAndEncrypt if keys else policies.NoSecurity])
+            if keys:
+                server.tloop.post(server.aio_obj.load_certificate(keys / "opcua.der"))
+                server.tloop.post(server.aio_obj.load_private_key(keys / "opcua.pem"))
+            space = server.register_namespace(NAMESPACE)
+            line = server.nodes.objects.add_object(ua.NodeId("VeneerLine", space), f"{space}:VeneerLine")
+            self._nodes = {
+                name: line.add_variable(ua.NodeId(name, space), f"{space}:{name}", ua.Variant(value, kind), datatype=ua.NodeId(kind.value))
+                for name, (kind, value) in (_OURS | _THEIRS).items()
+            }
+            for name in _THEIRS:
+                self._nodes[name].set_writable()
+            server.start()
+        except OSError as error:
+            server.tloop.stop()
+            raise ValueError(f"cannot use {endpoint}: {error.strerror}") from None
+        self._shown, self._confirmed, self._status = 0, 0, Status(belt=BeltState(running=False))
+
+    def offer(self, job: Job, templates: dict[str, bytes]) -> None:
+        if job.sequence == self._shown:
+            return
+        self._shown = job.sequence
+        self._write(
+            ResultValid=False,
+            Sequence=job.sequence,
+            ResultId=job.sheet_id,
+            JobId=str(job.sequence),
+            PartId=job.plc_id or "",
+            PositionMm=job.position_mm,
+            InternalRecipeId=job.recipe_id,
+            InternalConfigurationId=job.configuration_id,
+            IsSimulated=job.simulated,
+            ResultState=_COMPLETED,
+            CreationTime=job.captured_at,
+            ResultContent=job.model_dump_json(),
+            Grade=job.grade or "",
+            SheetSizeMm=list(job.size_mm),
+            PunchDie=[punch.die for punch in job.punches],
+            PunchXMm=[punch.head_mm[0] for punch in job.punches],
+            PunchYMm=[punch.head_mm[1] for punch in job.punches],
+            PunchAngleDeg=[punch.head_angle_deg for punch in job.punches],
+            Templates=[templates.get(punch.template or "", b"") for punch in job.punches],
+        )
+        self._write(ResultValid=True)
+
+    def signal(self, signals: Signals) -> None:
+        self._write(Heartbeat=signals.beat, HoldInfeed=signals.hold_infeed, VoidThrough=signals.void_through)
+
+    def poll(self) -> list[FromCutter]:
+        values, heard = self._server.tloop.post(self._read()), list[FromCutter]()
+        with suppress(ValidationError):
+            belt = BeltState(running=values["BeltRunning"], speed_mm_per_s=values["BeltSpeedMmPerS"], position_mm=values["BeltPositionMm"], sheet_id=values["SheetId"] or "")
+            if (status := Status(beat=values["PlcHeartbeat"], belt=belt)) != self._status:
+                self._status = status
+                heard.append(status)
+        if self._shown and values["Acknowledge"] == self._shown:
+            heard.append(Accepted(sequence=self._shown))
+            self._write(ResultValid=False)
+            self._shown = 0
+        if values["ReportSequence"] not in (0, self._confirmed):
+            with suppress(ValidationError):
+                punched = values["ReportPunched"] or []
+                heard.append(Report(sequence=values["ReportSequence"], sheet_id=values["ReportResultId"], state=values["ReportState"], punched=punched))
+        return heard
+
+    def confirm(self, report: Report) -> None:
+        self._confirmed = report.sequence
+        self._write(ReportStored=report.sequence)
+
+    def close(self) -> None:
+        self._server.stop()
+
+    async def _read(self) -> dict[str, Any]:
+        """In one turn of the server's loop, so that a report is never read half written."""
+        return {name: self._server.aio_obj.read_attribute_value(self._nodes[name].nodeid).Value.Value for name in _THEIRS}
+
+    def _write(self, **values: Any) -> None:
+        async def write() -> None:
+            for name, value in values.items():
+                await self._nodes[name].aio_obj.write_value(ua.Variant(value, _OURS[name][0]))
+
+        self._server.tloop.post(write())

@@ -1,0 +1,1 @@
+"""Picture to plan, and plan to templates. No sockets and no files."""

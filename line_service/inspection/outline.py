@@ -1,0 +1,119 @@
+"""Finds the sheet in a picture: its outline, its frame of reference, and where the belt shows through it."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+import shapely
+from numpy.typing import NDArray
+from shapely import Polygon
+
+from line_service.inspection.backdrop import Backdrop, find_backdrop
+from line_service.record import NotInspectedError, Point
+from models.detection.region import Box, frame_of
+
+Matrix = NDArray[np.float64]
+
+_DUST_PX = 5
+_WIDEST_SPLIT_MM = 25  # pieces this close are one sheet
+_RIM_MM = 2
+_ROUGH_MM = 12  # a long bay in the edge, no deeper than this, is outline and not a defect
+_LEAST_OPENING_MM = 2.5
+_LEAST_BELT_SHARE = 0.3  # of an opening's pixels must be the very colour of the belt
+
+
+class Opening(NamedTuple):
+    shape: Polygon  # in the picture's pixels
+    is_split: bool
+
+
+@dataclass(frozen=True)
+class Sheet:
+    backdrop: Backdrop
+    outline: Polygon  # in the picture's pixels
+    box: Box
+    corner_px: Point  # top left
+    skew_rad: float
+    size_px: Point
+    whole: bool  # it does not run off the picture
+    openings: list[Opening]
+
+    def mm_to_px(self, mm_per_px: float, datum: str) -> Matrix:
+        cos, sin = np.cos(self.skew_rad), np.sin(self.skew_rad)
+        placed = np.array([[cos, -sin, self.corner_px[0]], [sin, cos, self.corner_px[1]], [0, 0, 1]])
+        across = [1 / mm_per_px, 0, 0] if datum == "left" else [-1 / mm_per_px, 0, self.size_px[0]]
+        return np.asarray(placed @ [across, [0, 1 / mm_per_px, 0], [0, 0, 1]])
+
+
+def find_sheet(picture: NDArray[np.uint8], mm_per_px: float) -> Sheet:
+    backdrop, frame = find_backdrop(picture), frame_of(picture)
+    belt = backdrop.like_belt(picture)
+    hull = _hull(cv2.morphologyEx(~belt, cv2.MORPH_OPEN, np.ones((_DUST_PX, _DUST_PX), np.uint8)), mm_per_px)
+    x, y, width, height = cv2.boundingRect(hull)
+    box = Box(x, y, x + width, y + height)
+    outline = covering(hull, 0.5)
+
+    corners = cv2.boxPoints(cv2.minAreaRect(hull))
+    side = corners[1] - corners[0]
+    skew = float((np.arctan2(side[1], side[0]) + np.pi / 4) % (np.pi / 2) - np.pi / 4)
+    axes = np.array([[np.cos(skew), np.sin(skew)], [-np.sin(skew), np.cos(skew)]])
+    along = shapely.get_coordinates(outline) @ axes.T
+
+    openings, bays = _openings(picture, backdrop, belt, hull, outline, mm_per_px)
+    if bays:
+        outline = largest(outline.difference(shapely.union_all(bays)))
+    whole = box.grown(1).meet(frame) == box.grown(1)
+    corner, size = tuple((along.min(0) @ axes).tolist()), tuple(np.ptp(along, axis=0).tolist())
+    return Sheet(backdrop, outline.simplify(0.5), box, corner, skew, size, whole, openings)  # type: ignore[arg-type]
+
+
+def covering(contour: NDArray[np.generic], by_px: float = 0.45) -> Polygon:
+    """The area of the pixels whose centres a contour runs through."""
+    points = contour.reshape(-1, 2).astype(float)
+    line = shapely.linestrings(np.concatenate([points, points[:1]]))
+    return Polygon(largest(shapely.buffer(line, by_px, cap_style="square", join_style="mitre", mitre_limit=1.42)).exterior)
+
+
+def largest(shape: shapely.Geometry) -> Polygon:
+    return max(shapely.get_parts(shape).tolist(), key=lambda part: part.area)  # type: ignore[no-any-return]
+
+
+def _hull(wood: NDArray[np.generic], mm_per_px: float) -> NDArray[np.int32]:
+    contours = sorted(cv2.findContours(wood, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0], key=cv2.contourArea, reverse=True)
+    if not contours or (area := cv2.contourArea(contours[0])) < max(0.01 * wood.size, 256):
+        raise NotInspectedError("no_sheet")
+    hull = cv2.convexHull(contours[0])
+    for piece in (cv2.convexHull(contour) for contour in contours[1:8] if cv2.contourArea(contour) > 0.005 * area):
+        if covering(hull).distance(covering(piece)) * mm_per_px < _WIDEST_SPLIT_MM:
+            hull = cv2.convexHull(np.concatenate([hull, piece]))
+    return np.asarray(hull, np.int32)
+
+
+def _openings(
+    picture: NDArray[np.uint8], backdrop: Backdrop, belt: NDArray[np.uint8], hull: NDArray[np.int32], outline: Polygon, mm_per_px: float
+) -> tuple[list[Opening], list[Polygon]]:
+    """Holes and splits, and the bays that are only a rough edge."""
+    rim_px = max(2, round(_RIM_MM / mm_per_px))
+    inside = cv2.polylines(cv2.fillConvexPoly(np.zeros_like(belt), hull, (255,)), [hull], True, (0,), 2 * rim_px)
+    gaps = cv2.bitwise_and(belt, inside)
+    openings, bays = [], []
+    for contour in cv2.findContours(gaps, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
+        x, y, width, height = cv2.boundingRect(contour)
+        if max(width, height) * mm_per_px < _LEAST_OPENING_MM:
+            continue
+        own = cv2.drawContours(np.zeros((height, width), np.uint8), [contour - (x, y)], 0, (1,), -1)
+        pure = cv2.mean(backdrop.like_belt(picture[y : y + height, x : x + width], 0.04, 6), own)[0] / 255
+        depths = shapely.distance(outline.exterior, shapely.points(contour[:, 0]))
+        short, long = sorted(side + 1 for side in cv2.minAreaRect(contour)[1])
+        shape = covering(contour)
+        if depths.min() <= rim_px + 2.5:
+            mouth = shapely.points(contour[depths <= rim_px + 2.5, 0])
+            to_edge = shapely.multilinestrings(shapely.shortest_line(mouth, outline.exterior)).convex_hull
+            shape = largest(shape.union(to_edge.buffer(0.45, 1)))
+            if depths.max() * mm_per_px < (_ROUGH_MM if long > 2.5 * depths.max() else 2 * _RIM_MM):
+                bays.append(shape.buffer(0.5, 1))
+                continue
+        if pure >= _LEAST_BELT_SHARE:
+            openings.append(Opening(shape, long >= 4 * short))
+    return openings, bays

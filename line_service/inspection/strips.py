@@ -1,0 +1,34 @@
+"""From a scan of spare veneer to a strip of stock."""
+
+import cv2
+import numpy as np
+import shapely
+from numpy.typing import NDArray
+
+from line_service.inspection.defects import find_calls, moved
+from line_service.inspection.fitness import check_picture, grain_of
+from line_service.inspection.outline import find_sheet
+from line_service.inspection.plugs import STRIP_MM_PER_PX
+from models.detection.detector import Detector
+
+_CLEARANCE_MM = 4  # from the strip's edges and defects
+_SUSPECT = 0.2  # a plug is worth less than a doubt
+
+
+def make_strip(scan: NDArray[np.uint8], mm_per_px: float, detector: Detector) -> NDArray[np.uint8]:
+    """Square to its edges, with the grain running down: the top of the scan, or else its left, is the leading end."""
+    sheet = find_sheet(scan, mm_per_px)
+    check_picture(scan, sheet, mm_per_px)
+    grain, zoom = grain_of(scan, sheet), mm_per_px / STRIP_MM_PER_PX
+    to_scan = sheet.mm_to_px(zoom, "left") @ [[1, 0, 0.5], [0, 1, 0.5], [0, 0, 1]]
+    size = [max(round(side * zoom), 8) for side in sheet.size_px]
+    smooth = cv2.GaussianBlur(scan, (0, 0), 0.4 / zoom) if zoom < 0.8 else scan
+    wood = cv2.warpAffine(smooth, to_scan[:2], size, flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
+
+    usable, clearance_px = np.zeros(wood.shape[:2], np.uint8), _CLEARANCE_MM / mm_per_px
+    defects = [call.shape for call in find_calls(detector, scan, sheet, grain, mm_per_px, _SUSPECT)]
+    for shape, value in (sheet.outline.buffer(-clearance_px), 255), *((each.buffer(clearance_px), 0) for each in defects):
+        for part in shapely.get_parts(shape) if not shape.is_empty else ():
+            cv2.fillPoly(usable, [moved(np.linalg.inv(to_scan), part.exterior.coords).round().astype(np.int32)], (value,))
+    strip = cv2.merge([wood, usable])
+    return np.asarray(cv2.rotate(strip, cv2.ROTATE_90_CLOCKWISE) if grain == "across" else strip, np.uint8)

@@ -1,0 +1,68 @@
+"""What is wrong with the line, in an operator's words."""
+
+import time
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from line_service.record import Point
+
+_STALE_S = 3
+
+
+class Advice(NamedTuple):
+    stops: bool  # sheets are being diverted
+    what: str
+    do: str
+
+
+# The worst first.
+ADVICE = {
+    "controller_stuck": Advice(True, "The controller is not responding", "Stop the infeed. It restarts by itself; call maintenance if this stays."),
+    "store_failing": Advice(True, "Records cannot be stored", "Stop the infeed and call maintenance: the disk is full or failing."),
+    "camera_down": Advice(True, "The camera process is not running", "Stop the infeed. It restarts by itself; call maintenance if this stays."),
+    "camera_fault": Advice(True, "The camera gives no pictures", "Stop the infeed. Check the camera's power, cable and trigger."),
+    "no_worker": Advice(True, "Nothing is inspecting", "Stop the infeed. Workers restart by themselves; call maintenance if this stays."),
+    "cutter_down": Advice(True, "A cutter does not answer", "Check that the patcher is on and connected."),
+    "link_failing": Advice(True, "Jobs cannot be written for the cutter", "Call maintenance: the shared folder is full or gone."),
+    "not_inspecting": Advice(True, "Sheets are passing uninspected", "Look at the latest picture. Check lamps, lens, and that sheets lie apart and in view."),
+    "lens_dirt": Advice(False, "Dirt on the lens or its window", "Clean it. Nothing is punched at that spot until then."),
+    "hold_infeed": Advice(False, "The patcher's buffer is full", "Hold the infeed until it catches up."),
+    "disk_low": Advice(False, "The disk is nearly full", "Tell maintenance."),
+    "no_templates": Advice(False, "Too busy to make templates", "Punches still go out. Slow the infeed, or ask for another worker."),
+    "no_stock": Advice(False, "No stock to choose plugs from", "Punches still go out, with unmatched plugs. Scan and load new strips."),
+}
+
+
+class Problem(NamedTuple):
+    code: str
+    detail: str = ""
+
+    @property
+    def advice(self) -> Advice:
+        return ADVICE[self.code]
+
+
+@dataclass(frozen=True)
+class Health:
+    at_s: float = 0
+    problems: list[Problem] = field(default_factory=list)
+    moving: bool = False  # sheets are getting outcomes
+    belt_running: bool | None = None
+    product: str = ""
+    observing: bool = False
+    targets: list[tuple[str, int]] = field(default_factory=list)  # the other processes, and their metrics ports
+
+    def current(self) -> list[Problem]:
+        """The worst first. An old survey is itself the worst: an open port proves nothing."""
+        stuck = [Problem("controller_stuck")] * (time.monotonic() - self.at_s > _STALE_S)
+        return sorted(stuck + self.problems, key=lambda problem: list(ADVICE).index(problem.code))
+
+    @property
+    def state(self) -> str:
+        if problems := self.current():
+            return "fault" if problems[0].advice.stops else "attention"
+        return "running" if self.moving else "waiting"
+
+
+def where_in_view(spot_px: Point, mm_per_px: float) -> str:
+    return f"{spot_px[0] * mm_per_px:.0f} mm from the left of the view and {spot_px[1] * mm_per_px:.0f} mm from its outfeed side"

@@ -1,0 +1,92 @@
+"""Opens the database, and brings its schema up to date."""
+
+import fcntl
+import sqlite3
+from pathlib import Path
+from typing import IO
+
+FILE = "line.sqlite"
+
+# Each script takes the schema one version further. A released one is never edited.
+MIGRATIONS = [
+    """
+    CREATE TABLE sheets (
+        sequence INTEGER PRIMARY KEY AUTOINCREMENT,  -- belt order
+        sheet_id TEXT NOT NULL UNIQUE, plc_id TEXT, at REAL NOT NULL,
+        outcome TEXT NOT NULL, reason TEXT NOT NULL, grade_before TEXT, grade_after TEXT, area_m2 REAL NOT NULL,
+        planned INTEGER NOT NULL, simulated INTEGER NOT NULL
+    );
+    CREATE INDEX sheets_by_time ON sheets (at);
+    CREATE INDEX sheets_by_outcome ON sheets (outcome, at);
+    CREATE INDEX sheets_by_grade ON sheets (grade_after, at);
+    CREATE INDEX sheets_by_both ON sheets (outcome, grade_after, at);
+    CREATE INDEX sheets_by_plc_id ON sheets (plc_id) WHERE plc_id IS NOT NULL;
+    CREATE TABLE records (sequence INTEGER PRIMARY KEY, zlib_json BLOB NOT NULL);
+    CREATE TABLE defects (sequence INTEGER NOT NULL, kind TEXT NOT NULL, across REAL NOT NULL, along REAL NOT NULL);
+    CREATE INDEX defects_by_sheet ON defects (sequence);
+    CREATE TABLE jobs (
+        sequence INTEGER PRIMARY KEY, cutter TEXT NOT NULL, state TEXT NOT NULL, detail TEXT NOT NULL DEFAULT '',
+        json TEXT  -- until the cutter has reported
+    );
+    CREATE INDEX open_jobs ON jobs (cutter) WHERE state IN ('queued', 'accepted');
+    CREATE TABLE punches (  -- as the cutter confirmed them
+        sequence INTEGER NOT NULL, patch_id INTEGER NOT NULL, die TEXT NOT NULL, PRIMARY KEY (sequence, patch_id)
+    ) WITHOUT ROWID;
+    CREATE TABLE gaps (
+        id INTEGER PRIMARY KEY, reason TEXT NOT NULL, run TEXT NOT NULL,
+        after_mm INTEGER, before_mm INTEGER NOT NULL, since REAL, until REAL NOT NULL
+    );
+    CREATE INDEX gaps_by_time ON gaps (until);
+    CREATE TABLE pictures (sequence INTEGER PRIMARY KEY, bytes INTEGER NOT NULL, keep INTEGER NOT NULL);
+    CREATE INDEX pictures_by_worth ON pictures (keep, sequence, bytes);
+    CREATE TABLE flags (sequence INTEGER NOT NULL, flag TEXT NOT NULL, PRIMARY KEY (sequence, flag)) WITHOUT ROWID;
+    CREATE TABLE strips (
+        number INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, stock TEXT NOT NULL, blob TEXT NOT NULL,
+        usable_m2 REAL NOT NULL, retired INTEGER NOT NULL DEFAULT 0
+    );
+    CREATE TABLE plugs (
+        strip TEXT NOT NULL, sequence INTEGER NOT NULL, box_mm TEXT NOT NULL, m2 REAL NOT NULL, skipped_mm REAL NOT NULL
+    );
+    CREATE INDEX plugs_by_strip ON plugs (strip);
+    CREATE TABLE blobs (key TEXT PRIMARY KEY, content BLOB NOT NULL);
+    CREATE TABLE state (key TEXT PRIMARY KEY, json TEXT NOT NULL);
+    CREATE TABLE events (id INTEGER PRIMARY KEY, at REAL NOT NULL, what TEXT NOT NULL);
+    """
+]
+
+
+def connect(data_dir: Path, create: bool = False) -> sqlite3.Connection:
+    path = data_dir / FILE
+    if not create and not path.is_file():
+        raise ValueError(f"{data_dir} holds no line's records: {FILE} is missing")
+    data_dir.mkdir(parents=True, exist_ok=True)
+    database = sqlite3.connect(path, timeout=2, isolation_level="IMMEDIATE")
+    try:
+        database.row_factory = sqlite3.Row
+        database.execute("PRAGMA synchronous = FULL")  # a commit outlasts a power cut
+        if (version := database.execute("PRAGMA user_version").fetchone()[0]) > len(MIGRATIONS):
+            raise ValueError(f"{path} was written by a later release of veneer-line")
+        if not version:
+            database.execute("PRAGMA journal_mode = WAL")
+        for number, script in enumerate(MIGRATIONS[version:], version + 1):
+            with database:
+                database.execute("BEGIN IMMEDIATE")
+                if database.execute("PRAGMA user_version").fetchone()[0] < number:  # or another process was first
+                    for statement in script.split(";"):
+                        database.execute(statement)
+                    database.execute(f"PRAGMA user_version = {number}")
+    except sqlite3.DatabaseError as error:
+        raise ValueError(f"{path} cannot be opened: {error}") from None
+    return database
+
+
+def lock(data_dir: Path, role: str) -> IO[str]:
+    """Held until the file is closed, or its process dies."""
+    data_dir.mkdir(parents=True, exist_ok=True)
+    file = (data_dir / f"{role}.lock").open("a")
+    try:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        file.close()
+        raise ValueError(f"another {role} is running on {data_dir}") from None
+    return file

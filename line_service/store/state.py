@@ -1,0 +1,75 @@
+"""Small named values: how far the camera's account is stored, and what people have chosen."""
+
+import sqlite3
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TypeVar
+
+from pydantic import BaseModel
+
+from line_service.product import digest
+
+M = TypeVar("M", bound=BaseModel)
+
+
+class Bookmark(BaseModel):
+    """The last sighting stored."""
+
+    session: str = ""
+    sequence: int = 0
+    run: str = ""
+    position_mm: int | None = None
+    at: float | None = None
+
+
+class Choices(BaseModel):
+    """The page and the commands write these, and the controller follows them between sheets."""
+
+    revision: int = 0
+    product: str | None = None
+    detectors: dict[str, list[str]] = {}  # by product: each one promoted, the running one last
+    shadows: dict[str, str] = {}  # by product
+    clearances: int = 0  # how often the line was cleared
+    void_through: int = 0  # the last job before that
+
+
+def read(database: sqlite3.Connection, model: type[M]) -> M:
+    row = database.execute("SELECT json FROM state WHERE key = ?", [model.__name__.lower()]).fetchone()
+    return model.model_validate_json(row[0]) if row else model()
+
+
+def write(database: sqlite3.Connection, value: BaseModel) -> None:
+    database.execute("REPLACE INTO state VALUES (?, ?)", [type(value).__name__.lower(), value.model_dump_json()])
+
+
+@contextmanager
+def choosing(database: sqlite3.Connection, what: str) -> Iterator[Choices]:
+    """One transaction, in which the choices may be changed. `what` goes in the log."""
+    with database:
+        database.execute("BEGIN IMMEDIATE")
+        choices = read(database, Choices)
+        yield choices
+        choices.revision += 1
+        write(database, choices)
+        database.execute("INSERT INTO events (at, what) VALUES (?, ?)", [time.time(), what])
+
+
+def clear_line(database: sqlite3.Connection) -> None:
+    with choosing(database, "Line cleared: open jobs voided") as choices:
+        choices.clearances += 1
+        choices.void_through = last_sequence(database)
+
+
+def last_sequence(database: sqlite3.Connection) -> int:
+    return int(database.execute("SELECT coalesce(max(sequence), 0) FROM sheets").fetchone()[0])
+
+
+def put_blob(database: sqlite3.Connection, content: bytes) -> str:
+    database.execute("INSERT OR IGNORE INTO blobs VALUES (?, ?)", [key := digest(content), content])
+    return key
+
+
+def get_blob(database: sqlite3.Connection, key: str) -> bytes | None:
+    row = database.execute("SELECT content FROM blobs WHERE key = ?", [key]).fetchone()
+    return bytes(row[0]) if row else None
