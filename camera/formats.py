@@ -24,7 +24,9 @@ _STORED_BITS = {"8": 8, "10p": 10, "12p": 12, "10Packed": 12, "12Packed": 12}  #
 
 def _parts(pixel_format: str) -> tuple[str, str]:
     if not (parts := _NAME.fullmatch(pixel_format)):
-        raise ValueError(f"the pixel format {pixel_format} is not supported: use Mono or Bayer at 8 to 16 bits, RGB8 or BGR8")
+        raise ValueError(
+            f"the pixel format {pixel_format} is not supported: use Mono or Bayer at 8 to 16 bits, RGB8 or BGR8"
+        )
     return parts[1] or parts[3], parts[2] or parts[4]
 
 
@@ -83,5 +85,8 @@ def _top_bits(lines: NDArray[np.uint8], depth: str) -> NDArray[np.uint8]:
     bits = int(depth[:2])  # PFNC: one stream of bits, lowest first
     groups = lines.reshape(len(lines), -1, 5 if bits == 10 else 3)
     starts = (divmod(end - 8, 8) for end in range(bits, 8 * groups.shape[2] + 1, bits))
-    tops = [groups[..., byte] >> bit | groups[..., byte + 1] << 8 - bit if bit else groups[..., byte] for byte, bit in starts]
+    tops = [
+        groups[..., byte] >> bit | groups[..., byte + 1] << 8 - bit if bit else groups[..., byte]
+        for byte, bit in starts
+    ]
     return np.stack(tops, 2).reshape(len(lines), -1)

@@ -34,7 +34,9 @@ class Table(BaseModel):
 
 def unknown(what: str, name: str, known: list[str]) -> str:
     close = difflib.get_close_matches(name.lower(), known, 1)
-    return f"unknown {what} '{name}': " + (f"did you mean '{close[0]}'?" if close else f"choose from {', '.join(known)}")
+    return f"unknown {what} '{name}': " + (
+        f"did you mean '{close[0]}'?" if close else f"choose from {', '.join(known)}"
+    )
 
 
 def explain(error: ValidationError) -> str:
@@ -52,7 +54,9 @@ def locate(folder: str, name: str | Path) -> Path:
     """`name` is a shipped file's, or a path."""
     path = shipped(folder).get(str(name), Path(name))
     if not path.is_file():
-        raise ValueError(f"{name} does not exist" if path.suffix == ".toml" else unknown("name", str(name), [*shipped(folder)]))
+        raise ValueError(
+            f"{name} does not exist" if path.suffix == ".toml" else unknown("name", str(name), [*shipped(folder)])
+        )
     return path
 
 

@@ -38,7 +38,9 @@ class Taken:
 
     def _ahead(self, offers: list[Plug], feeder: Feeder) -> Plug | None:
         at, numbers = self.feeder_at(), {strip: number for number, strip in enumerate(self.boxes)}
-        if not (starts := [(start, offer) for offer in offers if (start := (numbers[offer.strip], box_of(offer)[1])) >= at]):
+        if not (
+            starts := [(start, offer) for offer in offers if (start := (numbers[offer.strip], box_of(offer)[1])) >= at]
+        ):
             return None
         number, nearest_mm = min(start for start, _ in starts)
         from_mm = at[1] if number == at[0] else 0

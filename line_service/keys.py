@@ -63,4 +63,8 @@ def _make_certificate(folder: Path) -> None:
     from cryptography.x509.oid import ExtendedKeyUsageOID
 
     uses = [ExtendedKeyUsageOID.SERVER_AUTH, ExtendedKeyUsageOID.CLIENT_AUTH]
-    asyncio.run(setup_self_signed_certificate(folder / "opcua.pem", folder / "opcua.der", OPCUA_URI, socket.gethostname(), uses, {}))
+    asyncio.run(
+        setup_self_signed_certificate(
+            folder / "opcua.pem", folder / "opcua.der", OPCUA_URI, socket.gethostname(), uses, {}
+        )
+    )

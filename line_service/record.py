@@ -122,6 +122,12 @@ class Record(Frozen):
     def area_m2(self) -> float:
         return self.size_mm[0] * self.size_mm[1] / 1e6 if self.size_mm else 0
 
+    def describe(self) -> str:
+        if self.outcome == "not_inspected":
+            return f"not inspected: {self.reason.replace('_', ' ')}"
+        grades = f"{self.grade_before or 'reject'} -> {self.grade_after or 'reject'}"
+        return f"{self.outcome:9}  grade {grades:14} {len(self.defects):3} defects {len(self.patches):3} punches"
 
-class NotInspectedError(Exception):
+
+class NotInspectedError(ValueError):
     """The sheet was not seen whole and well. The argument is the record's `reason`."""

@@ -18,7 +18,6 @@ from configs import Table
 from line_service.product import ProductSettings
 from models.bundle import inpainter_parts, shipped
 
-NAME = r"^\w[\w.-]{0,63}$"
 _LONGEST_SOCKET_FOLDER = 70  # a Unix socket's path holds about a hundred bytes
 
 
@@ -28,7 +27,6 @@ class SimulatedBelt(Table):
     seed: NonNegativeInt = 0
     frame_px: int = Field(2048, ge=256, le=4096)
     flaws_per_sheet: NonNegativeFloat = 9
-    stock_m2: NonNegativeFloat = 0  # of simulated spare veneer, renewed as it runs out
 
 
 class CameraSettings(Table):
@@ -93,6 +91,10 @@ class WebSettings(Table):
     host: str = "127.0.0.1"
     port: int = Field(8750, ge=1, le=65535)
 
+    @property
+    def url(self) -> str:
+        return f"http://{f'[{self.host}]' if ':' in self.host else self.host}:{self.port}"
+
 
 class StoreSettings(Table):
     pictures_gb: NonNegativeFloat = 20
@@ -129,7 +131,9 @@ class Settings(Table):
                 raise ValueError(f"a cutter's name is a word of up to 24 letters, digits, - and _, not '{name}'")
             blind = not self.camera.simulated and self.camera.plc == "none" and not self.camera.genicam.encoder_node
             if cutter.punch and not cutter.simulated and blind:
-                raise ValueError(f"cutters.{name}.punch needs camera.plc or an encoder, for the cutter to know each sheet by")
+                raise ValueError(
+                    f"cutters.{name}.punch needs camera.plc or an encoder, for the cutter to know each sheet by"
+                )
         return self
 
     def socket(self, name: str) -> str:
@@ -167,8 +171,16 @@ def _anchored(value: Any, base: Path, key: str = "") -> Any:
         return {name: _anchored(each, base, name) for name, each in value.items()}
     if isinstance(value, list):
         return [_anchored(each, base, key) for each in value]
-    names = {"recipe": configs.shipped("recipes"), "dies": configs.shipped("dies"), "detector": shipped(), "inpainter": shipped()}
+    names = {
+        "recipe": configs.shipped("recipes"),
+        "dies": configs.shipped("dies"),
+        "detector": shipped(),
+        "inpainter": shipped(),
+    }
     if isinstance(value, str) and key in ("data_dir", "keys", "folder", "calibration", "cti", *names):
-        bare = key in names and (inpainter_parts(value)[0] in names[key] or not (Path(value).suffix or "/" in value or (base / inpainter_parts(value)[0]).exists()))
+        bare = key in names and (
+            inpainter_parts(value)[0] in names[key]
+            or not (Path(value).suffix or "/" in value or (base / inpainter_parts(value)[0]).exists())
+        )
         return value if bare else os.path.normpath(base / Path(value).expanduser())
     return value

@@ -39,12 +39,21 @@ class Child:
 
 
 def processes(settings: Settings) -> dict[str, list[str]]:
-    cutters = {f"sim-{name}": ["cutter-sim", "--name", name] for name, cutter in settings.cutters.items() if cutter.simulated}
-    return {"camera": ["camera"], "controller": ["controller"], **{f"worker-{n + 1}": ["worker"] for n in range(settings.workers)}, **cutters}
+    cutters = {
+        f"sim-{name}": ["cutter-sim", "--name", name] for name, cutter in settings.cutters.items() if cutter.simulated
+    }
+    return {
+        "camera": ["camera"],
+        "controller": ["controller"],
+        **{f"worker-{n + 1}": ["worker"] for n in range(settings.workers)},
+        **cutters,
+    }
 
 
 class Supervisor:
-    def __init__(self, settings: Settings, config: str, output: IO[bytes] | None = None, module: str = "line_service") -> None:
+    def __init__(
+        self, settings: Settings, config: str, output: IO[bytes] | None = None, module: str = "line_service"
+    ) -> None:
         self._output, self.children = output, list[Child]()
         self._lock = lock(settings.data_dir, "supervisor")
         lock(settings.data_dir, "controller").close()
@@ -58,7 +67,9 @@ class Supervisor:
             ear.setblocking(False)
             # A worker is silent for as long as one sheet takes.
             watchdog_s = max(settings.watchdog_s, settings.travel_s * name.startswith("worker"))
-            self.children.append(Child(name, [sys.executable, "-P", "-m", module, *arguments, "--config", config], watchdog_s, ear))
+            self.children.append(
+                Child(name, [sys.executable, "-P", "-m", module, *arguments, "--config", config], watchdog_s, ear)
+            )
 
     def run(self, service: Service, done: Callable[[], bool] = lambda: False) -> None:
         try:
@@ -78,7 +89,14 @@ class Supervisor:
                 if now >= child.due_s:
                     environment = self._environment | {"NOTIFY_SOCKET": child.ear.getsockname()}
                     # In a session of its own, so that Ctrl-C reaches only the supervisor, which stops them in order.
-                    child.process = subprocess.Popen(child.command, env=environment, stdin=subprocess.DEVNULL, stdout=self._output, stderr=self._output, start_new_session=True)
+                    child.process = subprocess.Popen(
+                        child.command,
+                        env=environment,
+                        stdin=subprocess.DEVNULL,
+                        stdout=self._output,
+                        stderr=self._output,
+                        start_new_session=True,
+                    )
                     child.due_s, child.early_deaths = now + _STARTING_S, child.early_deaths + 1
             elif (status := child.process.poll()) is not None:
                 if not child.has_run and (status == REFUSED or child.early_deaths >= _MOST_EARLY_DEATHS):

@@ -27,14 +27,29 @@ class Letter(NamedTuple, Generic[T]):
 class Wire(Generic[T]):
     """Never blocks. What cannot be sent is dropped: every protocol on top of this repeats what matters."""
 
-    def __init__(self, endpoint: str, keys: Path | None, expects: TypeAdapter[T], *, listen: bool, most_mb: int = 200) -> None:
+    def __init__(
+        self, endpoint: str, keys: Path | None, expects: TypeAdapter[T], *, listen: bool, most_mb: int = 200
+    ) -> None:
         self._expects, self._listens, self._context = expects, listen, zmq.Context()
         self.socket = socket = self._context.socket(zmq.ROUTER if listen else zmq.DEALER)
         self.rejected, self._gate = 0, None
-        socket.linger, socket.maxmsgsize, socket.sndhwm, socket.rcvhwm, socket.ipv6 = 200, most_mb * 10**6, 8, 4, "[" in endpoint
-        socket.tcp_keepalive, socket.tcp_keepalive_idle, socket.tcp_keepalive_intvl, socket.tcp_keepalive_cnt = 1, 2, 1, 3
+        socket.linger, socket.maxmsgsize, socket.sndhwm, socket.rcvhwm, socket.ipv6 = (
+            200,
+            most_mb * 10**6,
+            8,
+            4,
+            "[" in endpoint,
+        )
+        socket.tcp_keepalive, socket.tcp_keepalive_idle, socket.tcp_keepalive_intvl, socket.tcp_keepalive_cnt = (
+            1,
+            2,
+            1,
+            3,
+        )
         if keys := keys_for(endpoint, keys):
-            socket.curve_publickey, socket.curve_secretkey = zmq.auth.load_certificate(keys / f"{'server' if listen else 'client'}.key_secret")  # type: ignore[assignment]
+            socket.curve_publickey, socket.curve_secretkey = zmq.auth.load_certificate(
+                keys / f"{'server' if listen else 'client'}.key_secret"
+            )  # type: ignore[assignment]
             if listen:
                 self._gate = ThreadAuthenticator(self._context)
                 self._gate.start()
@@ -51,7 +66,9 @@ class Wire(Generic[T]):
     def send(self, message: BaseModel, parts: Sequence[Any] = (), peer: bytes | None = None) -> bool:
         """The parts are not copied, so nothing may change them afterwards."""
         try:
-            self.socket.send_multipart([*([peer] if peer else []), message.model_dump_json().encode(), *parts], zmq.NOBLOCK, copy=False)
+            self.socket.send_multipart(
+                [*([peer] if peer else []), message.model_dump_json().encode(), *parts], zmq.NOBLOCK, copy=False
+            )
         except zmq.Again:
             return False
         return True
@@ -67,7 +84,9 @@ class Wire(Generic[T]):
             except ValidationError as error:
                 self.rejected += 1
                 if self.rejected.bit_count() == 1:  # ever more rarely, so that a flood cannot fill the log
-                    structlog.get_logger().warning("message_rejected", count=self.rejected, why=error.errors()[0]["msg"][:200])
+                    structlog.get_logger().warning(
+                        "message_rejected", count=self.rejected, why=error.errors()[0]["msg"][:200]
+                    )
             else:
                 yield Letter(peer, message, [frame.buffer for frame in frames[1:]])
 

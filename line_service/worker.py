@@ -44,7 +44,9 @@ class Worker:
         log.info("worker_started", device=str(self._device), threads=torch.get_num_threads())
         while self._service.running():
             if not self._inbox:
-                self._wire.send(Ready(product=self._loaded, last_lease=self._last_lease, metrics_port=self._metrics.port))
+                self._wire.send(
+                    Ready(product=self._loaded, last_lease=self._last_lease, metrics_port=self._metrics.port)
+                )
                 self._inbox.extend(self._wire.receive(_IDLE_S))
                 continue
             _, message, parts = self._inbox.popleft()
@@ -97,7 +99,10 @@ class Worker:
     def _inspect(self, lease: Lease, parts: list[memoryview], until_s: float) -> None:
         (product, rectify), capture = self._product(lease.product), lease.capture
         with timed(seconds := dict[str, float](), "develop"):
-            frames = [RawFrame(layout, np.frombuffer(part, np.uint8)) for layout, part in zip(capture.layouts, parts, strict=True)]
+            frames = [
+                RawFrame(layout, np.frombuffer(part, np.uint8))
+                for layout, part in zip(capture.layouts, parts, strict=True)
+            ]
             picture = develop(frames, capture.tops_px, capture.rows, rectify)
         record = self._inspector.plan(picture, product, capture.identity.sheet_id, whole=True, dirt_px=lease.dirt_px)
         record = record.model_copy(update={"seconds": seconds | record.seconds})
@@ -107,9 +112,15 @@ class Worker:
         fitting = self._inspector.fit(record, picture, product, Taken(list(product.strips), lease.taken))
         files = {template_file(patch): encode_png(template.picture) for patch, template in fitting.templates.items()}
         files |= {SHEET_FILE: encode_jpeg(picture.rgb)} | self._plug_previews(fitting, picture, product, lease)
-        shadow = self._inspector.shadow(record, picture, product, lease.dirt_px) if time.monotonic() < until_s - 0.6 * lease.time_left_s else None
+        shadow = (
+            self._inspector.shadow(record, picture, product, lease.dirt_px)
+            if time.monotonic() < until_s - 0.6 * lease.time_left_s
+            else None
+        )
         record = fitting.record.model_copy(update={"shadow": shadow})
-        self._wire.send(Fitted(lease=lease.id, record=record, offers=fitting.offers, files=list(files)), list(files.values()))
+        self._wire.send(
+            Fitted(lease=lease.id, record=record, offers=fitting.offers, files=list(files)), list(files.values())
+        )
 
     def _plug_previews(self, fitting: Fitting, picture: Picture, product: Product, lease: Lease) -> dict[str, bytes]:
         """Each patch with the plug that it will probably get, and with the next free one, for the operator's page."""
@@ -122,5 +133,7 @@ class Worker:
             unmatched: list[Plug] = stock.offers(template, free, taken, Feeder(choose="next"))
             if plug := taken.choose(offers, product.rules.feeder):
                 tiles = [stock.cut(each, template) for each in (plug, (unmatched or [plug])[0])]
-                files[plug_file(patch, plug)] = encode_jpeg(side_by_side(picture.rgb, fitting.record, template, tiles)[:, len(template.picture) :])
+                files[plug_file(patch, plug)] = encode_jpeg(
+                    side_by_side(picture.rgb, fitting.record, template, tiles)[:, len(template.picture) :]
+                )
         return files

@@ -36,4 +36,6 @@ class Board:
             raise ValueError(f"{name} does not show the board of {self.columns} × {self.rows} squares")
         # The detector's own corners lie half a pixel off in some versions of OpenCV.
         corners = cv2.cornerSubPix(grey, corners, (4, 4), (-1, -1), (cv2.TERM_CRITERIA_COUNT, 30, 0))
-        return np.array(self._charuco.getChessboardCorners(), float)[ids.ravel(), :2], corners.reshape(-1, 2).astype(float)
+        return np.array(self._charuco.getChessboardCorners(), float)[ids.ravel(), :2], corners.reshape(-1, 2).astype(
+            float
+        )

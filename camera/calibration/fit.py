@@ -32,7 +32,9 @@ def fit_lens(views: list[tuple[Points, Points]], frame_px: tuple[int, int]) -> t
 
     def unpack(values: Points) -> tuple[Lens, list[Points]]:
         matrix = np.append(values[:8], 1).reshape(3, 3).tolist()
-        lens = Lens(frame_px=frame_px, belt_to_ideal=matrix, centre=values[8:10].tolist(), radial=values[10:13].tolist())
+        lens = Lens(
+            frame_px=frame_px, belt_to_ideal=matrix, centre=values[8:10].tolist(), radial=values[10:13].tolist()
+        )
         return lens, [np.eye(3), *(_rigid(*pose) for pose in values[13:].reshape(-1, 3))]
 
     def errors_px(values: Points) -> Points:
@@ -45,7 +47,9 @@ def fit_lens(views: list[tuple[Points, Points]], frame_px: tuple[int, int]) -> t
     middle = views[0][0].mean(0)
     move = _moved(placed[1], middle) - middle
     if np.hypot(*move) < _LEAST_MOVE_MM or abs(placed[1][1, 0]) > 0.02:
-        raise ValueError(f"between the first two pictures, the belt alone must carry the board {_LEAST_MOVE_MM} mm or more")
+        raise ValueError(
+            f"between the first two pictures, the belt alone must carry the board {_LEAST_MOVE_MM} mm or more"
+        )
     calibration = _upright(lens, _rigid(np.arctan2(move[0], -move[1]), 0, 0))
     error_mm = float(np.sqrt(2 * np.square(result.fun).mean())) * calibration.mm_per_px
     if error_mm > _MOST_ERROR_MM:
@@ -58,9 +62,13 @@ def _upright(lens: Lens, turn: Points) -> Calibration:
     matrix, size = np.array(lens.belt_to_ideal) @ turn, np.array(lens.frame_px)
     turned = lens.model_copy(update={"belt_to_ideal": matrix.tolist()})
     along = np.linspace(0, 1, 9)
-    rims = np.array([np.broadcast_arrays(*side) for side in ((along, 0), (along, 1), (0, along), (1, along))]).transpose(0, 2, 1) * (size - 1)
+    rims = np.array(
+        [np.broadcast_arrays(*side) for side in ((along, 0), (along, 1), (0, along), (1, along))]
+    ).transpose(0, 2, 1) * (size - 1)
     guess = _moved(np.linalg.inv(matrix), (rims - size / 2) / (size[0] / 2))
-    sides = least_squares(lambda flat: (turned.project(flat.reshape(rims.shape)) - rims).ravel(), guess.ravel()).x.reshape(rims.shape)
+    sides = least_squares(
+        lambda flat: (turned.project(flat.reshape(rims.shape)) - rims).ravel(), guess.ravel()
+    ).x.reshape(rims.shape)
     low = np.array([sides[sides[..., axis].mean(1).argmin(), :, axis].max() for axis in (0, 1)])
     high = np.array([sides[sides[..., axis].mean(1).argmax(), :, axis].min() for axis in (0, 1)])
     steps = turned.project((low + high) / 2 + np.eye(2)) - turned.project((low + high) / 2)
@@ -76,7 +84,9 @@ def fit_flat(calibration: Calibration, white: NDArray[np.uint8]) -> Calibration:
         raise ValueError("the white target is overexposed: shorten the exposure for this one picture")
     gains = np.median(light) / np.maximum(light, 1)
     if gains.max() > 1.99:
-        raise ValueError("part of the view is less than half as bright as the rest: the white target must fill the view")
+        raise ValueError(
+            "part of the view is less than half as bright as the rest: the white target must fill the view"
+        )
     return Calibration.model_validate(calibration.model_dump() | {"flat": gains.astype(float).round(4).tolist()})
 
 
@@ -93,8 +103,12 @@ def fit_cutter(calibration: Calibration, holes_mm: Points, commanded_mm: Points)
             fits.append((float(np.hypot(*(_moved(matrix, np.array(order)) - commanded_mm).T).max()), matrix))
     fits = [fit for fit in fits if fit[0] <= _MOST_PUNCH_ERROR_MM]
     if len(fits) != 1:
-        raise ValueError("the pattern is symmetric: move one punch" if fits else "the holes do not match the test punches")
-    return Calibration.model_validate(calibration.model_dump() | {"sheet_to_cutter": fits[0][1][:2].tolist()}), fits[0][0]
+        raise ValueError(
+            "the pattern is symmetric: move one punch" if fits else "the holes do not match the test punches"
+        )
+    return Calibration.model_validate(calibration.model_dump() | {"sheet_to_cutter": fits[0][1][:2].tolist()}), fits[0][
+        0
+    ]
 
 
 def _rigid(angle: float, x: float, y: float) -> Points:

@@ -78,4 +78,6 @@ class Rectifier:
         if picture.shape[1::-1] != lens.frame_px:
             raise ValueError(f"the calibration is for frames of {lens.frame_px} px, not {picture.shape[1::-1]}")
         flat = cv2.remap(picture, *self._maps, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
-        return np.asarray(flat if self._gains is None else cv2.multiply(flat, self._gains, scale=1 / _UNIT_GAIN), np.uint8)
+        return np.asarray(
+            flat if self._gains is None else cv2.multiply(flat, self._gains, scale=1 / _UNIT_GAIN), np.uint8
+        )

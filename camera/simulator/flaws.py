@@ -102,13 +102,17 @@ def paint(
         solid[top:bottom, left:right] = solid[top:bottom, left:right] * (1 - inside)
 
 
-def _knot(rng: np.random.Generator, kind: str, inside: Field, centre_px: NDArray[np.float64], radius_px: float) -> Field:
+def _knot(
+    rng: np.random.Generator, kind: str, inside: Field, centre_px: NDArray[np.float64], radius_px: float
+) -> Field:
     """How much light the knot and its halo keep, per channel."""
     rows, columns = np.indices(inside.shape, np.float32)
     pith = centre_px + rng.normal(0, 0.12 * radius_px, 2)
     distance = np.hypot(columns - pith[0], (rows - pith[1]) / 1.2).astype(np.float32)
     rings = 0.09 * np.sin(distance * rng.uniform(1.2, 2.2) + noise(rng, inside.shape, 5, 5))
-    heart = 1 + rings + 0.07 * noise(rng, inside.shape, 2, 2) + 0.6 * np.exp(-((distance / (0.15 * radius_px + 0.6)) ** 2))
+    heart = (
+        1 + rings + 0.07 * noise(rng, inside.shape, 2, 2) + 0.6 * np.exp(-((distance / (0.15 * radius_px + 0.6)) ** 2))
+    )
     gain = _tint(_blur(inside, 0.6 * radius_px), rng.uniform(0.7, 0.88))
     if kind in ("live_knot", "cracked_knot"):  # grown into the wood: no sharp border
         gain = gain * _tint(_blur(inside, 0.6 + 0.08 * radius_px) * heart, rng.uniform(0.58, 0.78))

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cache
+from typing import Any
 
 import cv2
 import numpy as np
@@ -25,6 +26,12 @@ class Setup:
     flaws_per_sheet: float = 9
     skew_deg: float = 1.5
     belt: Colour = DARK_BELT
+
+    @classmethod
+    def filling(cls, frame_px: int, mm_per_px: float = mm_per_px, **others: Any) -> "Setup":
+        """With a sheet that takes up as much of the view as the default does."""
+        side_mm = round(cls.sheet_mm[0] * frame_px * mm_per_px / (cls.frame_px * cls.mm_per_px))
+        return cls(frame_px, mm_per_px, (side_mm, side_mm), **others)
 
 
 @dataclass(frozen=True)
@@ -76,7 +83,9 @@ def render(setup: Setup, seed: int, index: int) -> Scene:
 def _pose(rng: np.random.Generator, setup: Setup, width: int, height: int) -> NDArray[np.float64]:
     """Lays the sheet near the middle of the view, a little askew."""
     size = np.array([width, height])
-    pose = np.vstack([cv2.getRotationMatrix2D((width / 2, height / 2), rng.uniform(-1, 1) * setup.skew_deg, 1), [0, 0, 1]])
+    pose = np.vstack(
+        [cv2.getRotationMatrix2D((width / 2, height / 2), rng.uniform(-1, 1) * setup.skew_deg, 1), [0, 0, 1]]
+    )
     slack = np.maximum(setup.frame_px - np.abs(pose[:2, :2]) @ size, 0) / 2
     pose[:2, 2] += (setup.frame_px - size) / 2 + rng.uniform(-0.5, 0.5, 2) * slack
     return pose

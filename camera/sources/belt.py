@@ -66,7 +66,11 @@ class BeltSource:
 
 def folder_pictures(folder: Path) -> Pictures:
     """The folder's pictures in a loop."""
-    files = [file for file in sorted(folder.iterdir()) if not file.name.startswith(".") and file.is_file() and cv2.haveImageReader(str(file))]
+    files = [
+        file
+        for file in sorted(folder.iterdir())
+        if not file.name.startswith(".") and file.is_file() and cv2.haveImageReader(str(file))
+    ]
     if not files:
         raise ValueError(f"{folder} holds no pictures (PNG, JPEG, TIFF or BMP)")
 

@@ -43,7 +43,9 @@ def _devices(producers: list[Path]) -> Iterator[Any]:
             try:
                 harvester.add_file(str(producer.absolute()), check_existence=True, check_validity=True)
             except OSError as error:
-                raise ValueError(f"{producer} is not a GenTL producer that loads: {str(error) or 'no such file'}") from None
+                raise ValueError(
+                    f"{producer} is not a GenTL producer that loads: {str(error) or 'no such file'}"
+                ) from None
         harvester.update()
         yield harvester
 
@@ -51,7 +53,10 @@ def _devices(producers: list[Path]) -> Iterator[Any]:
 def list_cameras(producers: list[Path]) -> list[dict[str, str]]:
     with _devices(producers) as harvester:
         fields = "serial_number", "vendor", "model", "tl_type"
-        return [{field: str(device.property_dict.get(field) or "") for field in fields} for device in harvester.device_info_list]
+        return [
+            {field: str(device.property_dict.get(field) or "") for field in fields}
+            for device in harvester.device_info_list
+        ]
 
 
 def frames_between(last_id: int, next_id: int) -> int:

@@ -31,17 +31,31 @@ def configure(nodes: Any, settings: GenicamSettings) -> None:
     if settings.region_px:
         left, top, width, height = settings.region_px
         usual += [("OffsetX", 0), ("OffsetY", 0)]  # an old offset would limit the new size
-        steps += [("Width", width), ("Height", height), *((name, at) for name, at in (("OffsetX", left), ("OffsetY", top)) if at)]
-    for automatic, name, value in ("ExposureAuto", "ExposureTime", settings.exposure_us), ("GainAuto", "Gain", settings.gain_db):
+        steps += [
+            ("Width", width),
+            ("Height", height),
+            *((name, at) for name, at in (("OffsetX", left), ("OffsetY", top)) if at),
+        ]
+    for automatic, name, value in (
+        ("ExposureAuto", "ExposureTime", settings.exposure_us),
+        ("GainAuto", "Gain", settings.gain_db),
+    ):
         if value is not None:
             usual.append((automatic, "Off"))
             steps.append((name, value))
     if settings.trigger == "free":
         usual.append(("TriggerMode", "Off"))
     else:
-        steps += [("TriggerMode", "On"), ("TriggerSource", "Software" if settings.trigger == "software" else settings.trigger)]
+        steps += [
+            ("TriggerMode", "On"),
+            ("TriggerSource", "Software" if settings.trigger == "software" else settings.trigger),
+        ]
     for name, setting in usual:  # not every camera has these
-        if (node := _find(nodes, name)) and genapi.is_writable(node) and setting in getattr(node, "symbolics", [setting]):
+        if (
+            (node := _find(nodes, name))
+            and genapi.is_writable(node)
+            and setting in getattr(node, "symbolics", [setting])
+        ):
             _write(nodes, name, setting)
     for name, setting in steps + settings.nodes:
         _write(nodes, name, setting)
@@ -62,7 +76,13 @@ def _write(nodes: Any, name: str, value: Value) -> None:
             node.execute()
         else:
             node.value = value
-    except (genapi.InvalidArgumentException, genapi.OutOfRangeException, genapi.AccessException, TypeError, OverflowError):
+    except (
+        genapi.InvalidArgumentException,
+        genapi.OutOfRangeException,
+        genapi.AccessException,
+        TypeError,
+        OverflowError,
+    ):
         raise ValueError(f"the camera refused {name} = {value}: {_allowed(node)}") from None
 
 
@@ -73,4 +93,6 @@ def _allowed(node: Any) -> str:
         return f"it allows {', '.join(node.symbolics)}"
     if isinstance(node, genapi.IInteger):
         return f"it allows {node.min} to {node.max} in steps of {node.inc}"
-    return f"it allows {node.min} to {node.max}" if isinstance(node, genapi.IFloat) else "the value is of the wrong type"
+    return (
+        f"it allows {node.min} to {node.max}" if isinstance(node, genapi.IFloat) else "the value is of the wrong type"
+    )

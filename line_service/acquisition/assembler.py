@@ -86,7 +86,10 @@ class Continuous:
         if self._previous:
             expected = max(0, position_mm - self._previous[2]) / self._mm_per_px
             travel = travel_px(self._previous[0], current, expected)
-            exact, fault = self._previous[1] + (expected if travel is None else travel), fault or ("seam" if travel is None else None)
+            exact, fault = (
+                self._previous[1] + (expected if travel is None else travel),
+                fault or ("seam" if travel is None else None),
+            )
         top, found = round(exact), list[Seen]()
         if not self._previous or top > self._scanned:
             fault = fault or ("frames_apart" if self._previous else "camera_start")
@@ -111,7 +114,13 @@ class Continuous:
             if self._sheet and start - self._sheet.end > gap:
                 found += self._close(shot.taken_s)
             unseen_start = start - self._frames[0][0] < _MARGIN_MM / self._mm_per_px
-            self._sheet = self._sheet or _Open(position_mm + (start - top) * self._mm_per_px, shot.taken_s, start, start, fault if unseen_start else None)
+            self._sheet = self._sheet or _Open(
+                position_mm + (start - top) * self._mm_per_px,
+                shot.taken_s,
+                start,
+                start,
+                fault if unseen_start else None,
+            )
             self._sheet.end = int(run[-1])
         self._scanned = max(self._scanned, top + height)
         if self._sheet and (self._sheet.end - self._sheet.start) * self._mm_per_px > self._longest_mm:
@@ -134,4 +143,15 @@ class Continuous:
         margin = math.floor(_MARGIN_MM / self._mm_per_px)
         start, end = max(sheet.start - margin, self._frames[0][0]), min(sheet.end + margin, self._scanned)
         used = [(top - start, frame) for top, frame in self._frames if top < end]
-        return [Seen(sheet.position_mm, sheet.first_s, at_s, None, False, [frame for _, frame in used], [top for top, _ in used], end - start)]
+        return [
+            Seen(
+                sheet.position_mm,
+                sheet.first_s,
+                at_s,
+                None,
+                False,
+                [frame for _, frame in used],
+                [top for top, _ in used],
+                end - start,
+            )
+        ]

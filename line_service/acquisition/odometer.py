@@ -34,7 +34,9 @@ class Odometer:
 
     def knows(self, at_s: float) -> bool:
         """Whether a sheet seen at this moment has the identity that the cutter will look for."""
-        return self._camera.plc == "none" or bool(self._report(at_s) if self._camera.plc == "position" else self.plc_id(at_s))
+        return self._camera.plc == "none" or bool(
+            self._report(at_s) if self._camera.plc == "position" else self.plc_id(at_s)
+        )
 
     def _report(self, at_s: float) -> tuple[float, BeltState] | None:
         return next((report for report in reversed(self._reports) if 0 <= at_s - report[0] < _STALE_S), None)

@@ -59,7 +59,11 @@ class Acquisition:
 
     def _turn(self, source: Source) -> None:
         pulse = self._uplink.pulse
-        if self._camera.simulated and not self._camera.belt.sheets_per_s and (not pulse or len(self._uplink) >= pulse.room):
+        if (
+            self._camera.simulated
+            and not self._camera.belt.sheets_per_s
+            and (not pulse or len(self._uplink) >= pulse.room)
+        ):
             return self._talk(_TURN_S)
         events = source.read(_TURN_S)
         self._talk(0)  # first, for what the PLC said while the frame was taken
@@ -115,9 +119,13 @@ class Acquisition:
                 self._odometer.hear(pulse.belt, self._uplink.local_s(pulse.clock_s - pulse.belt_age_s))
         if (now_s := time.monotonic()) - self._status_s > _STATUS_EVERY_S:
             self._status_s, fault = now_s, self._fault
-            if fault and fault.kind != "silence" and now_s - self._frame_s > 3:  # it is raised each second while it lasts
+            if (
+                fault and fault.kind != "silence" and now_s - self._frame_s > 3
+            ):  # it is raised each second while it lasts
                 self._fault = fault = None
             kind, detail = (fault.kind, fault.detail) if fault else (None, "")
-            self._wire.send(CameraStatus(session=self._uplink.session, fault=kind, detail=detail, metrics_port=self._metrics.port))
+            self._wire.send(
+                CameraStatus(session=self._uplink.session, fault=kind, detail=detail, metrics_port=self._metrics.port)
+            )
             self._metrics.held.set(self._uplink.held_bytes)
         self._uplink.flush(now_s)

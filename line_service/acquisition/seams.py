@@ -33,7 +33,11 @@ def survey(picture: NDArray[np.uint8], belt: Colour | None) -> Survey:
     narrow = np.asarray(cv2.resize(picture, (_COLUMNS, len(picture)), interpolation=cv2.INTER_AREA), np.uint8)
     seen = belt_colour(picture[::8, [0, -1]].reshape(-1, 3), narrow[::16, ::4].reshape(-1, 3).astype(np.float32))
     belt = belt if seen is None else seen
-    wood = np.full(narrow.shape[:2], 255, np.uint8) if belt is None else ~cv2.inRange(narrow, tuple((belt - _WOOD).tolist()), tuple((belt + _WOOD).tolist()))
+    wood = (
+        np.full(narrow.shape[:2], 255, np.uint8)
+        if belt is None
+        else ~cv2.inRange(narrow, tuple((belt - _WOOD).tolist()), tuple((belt + _WOOD).tolist()))
+    )
     # The grain runs along the belt and looks the same after any travel, so only its changes along the belt count.
     # Clipping them keeps one knot from matching another.
     inside = cv2.erode(wood, np.ones((11, 3), np.uint8)) > 0

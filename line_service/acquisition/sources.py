@@ -10,7 +10,6 @@ from camera.sources.belt import Belt, BeltSource, Pictures, folder_pictures
 from line_service.settings import CameraSettings, Settings
 
 BELT_FILE = "belt.json"
-_SHEET_SHARE = 1300 / (2048 * 0.686)  # of the view
 
 
 def new_run() -> str:
@@ -18,9 +17,9 @@ def new_run() -> str:
 
 
 def simulator_setup(camera: CameraSettings) -> Setup:
-    mm_per_px = camera.calibrated().mm_per_px
-    side_mm = round(_SHEET_SHARE * camera.belt.frame_px * mm_per_px)
-    return Setup(camera.belt.frame_px, mm_per_px, (side_mm, side_mm), flaws_per_sheet=camera.belt.flaws_per_sheet)
+    return Setup.filling(
+        camera.belt.frame_px, camera.calibrated().mm_per_px, flaws_per_sheet=camera.belt.flaws_per_sheet
+    )
 
 
 def pictures_of(camera: CameraSettings) -> Pictures:
@@ -45,7 +44,9 @@ def open_source(settings: Settings) -> tuple[Source, str]:
         return GenicamSource(settings.camera.genicam), new_run()
     pictures, wanted, belt = pictures_of(settings.camera), settings.camera.belt, read_belt(settings.data_dir)
     if not belt or not belt.sheets_per_s or (belt.sheets_per_s, belt.sheets) != (wanted.sheets_per_s, wanted.sheets):
-        belt = Belt(run=new_run(), started_s=time.monotonic() + 0.5, sheets_per_s=wanted.sheets_per_s, sheets=wanted.sheets)
+        belt = Belt(
+            run=new_run(), started_s=time.monotonic() + 0.5, sheets_per_s=wanted.sheets_per_s, sheets=wanted.sheets
+        )
         (partial := settings.data_dir / f"{BELT_FILE}.partial").write_text(belt.model_dump_json())
         partial.replace(settings.data_dir / BELT_FILE)
     return BeltSource(belt, pictures), belt.run

@@ -78,7 +78,9 @@ class Uplink:
             self._sent, self._progress_s = self.pulse.received, now_s
         for _, held in zip(range(_WINDOW), self._held, strict=False):
             if held.message.sequence > self._sent:
-                timed = held.message.model_copy(update={"boot": self.pulse.boot, "at_s": held.message.at_s + max(self._offsets_s)})
+                timed = held.message.model_copy(
+                    update={"boot": self.pulse.boot, "at_s": held.message.at_s + max(self._offsets_s)}
+                )
                 if not self._wire.send(timed, [frame.data for frame in held.frames]):
                     return
                 self._sent = held.message.sequence

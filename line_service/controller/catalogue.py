@@ -3,6 +3,7 @@
 import sqlite3
 from collections import OrderedDict
 
+from configs import unknown
 from line_service.product import Blobs, Product, digest
 from line_service.settings import Settings
 from line_service.store import state, stock
@@ -31,7 +32,9 @@ class Catalogue:
         if (choices := state.read(self._database, state.Choices)) == self.choices:
             return False
         self.choices = choices
-        product = self.product(choices.product if choices.product in self._built else self._settings.product or next(iter(self._built)))
+        product = self.product(
+            choices.product if choices.product in self._built else self._settings.product or next(iter(self._built))
+        )
         self.key = digest(product.model_dump_json().encode())
         self.by_key[self.key] = product
         self.by_key.move_to_end(self.key)
@@ -42,7 +45,10 @@ class Catalogue:
             if key not in in_use:
                 del self.by_key[key]
 
-    def product(self, name: str) -> Product:
+    def product(self, name: str | None) -> Product:
+        name = name or self.current.name
+        if name not in self._built:
+            raise ValueError(unknown("product", name, list(self._built)))
         product, own_stock = self._built[name], self._settings.products[name].stock
         chosen = {
             "detector": [product.detector, *self.choices.detectors.get(name, [])][-1],
@@ -51,7 +57,8 @@ class Catalogue:
         }
         return product.model_copy(update=chosen)
 
-    def blob(self, key: str) -> bytes | None:
+    def content(self, key: str) -> bytes:
+        """Empty if there is none by that hash."""
         if key in self.by_key:
             return self.by_key[key].model_dump_json().encode()
-        return self._blobs.get(key) or state.get_blob(self._database, key)
+        return self._blobs.get(key) or state.get_blob(self._database, key) or b""

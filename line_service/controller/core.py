@@ -110,7 +110,13 @@ class Core:
                 self._leased += 1
                 left_s = min(_LEASE * self._travel_s, entry.deadline_s - now_s)
                 prompt = now_s - entry.sighting.at_s < _WAIT_FOR_TEMPLATES * self._travel_s
-                lease = Lease(id=f"{self._boot}-{self._leased}", capture=entry.sighting, product=entry.product, time_left_s=left_s, templates=prompt)
+                lease = Lease(
+                    id=f"{self._boot}-{self._leased}",
+                    capture=entry.sighting,
+                    product=entry.product,
+                    time_left_s=left_s,
+                    templates=prompt,
+                )
                 entry.leases[lease.id], entry.held_by, entry.held_until_s = lease, lease.id, now_s + left_s
                 self._given[worker] = lease.id, now_s + left_s
                 yield worker, lease, entry

@@ -20,10 +20,16 @@ class DirtWatch:
     def see(self, record: Record) -> None:
         if record.outcome == "not_inspected":
             return
-        self._recent.append(np.array([complex(*defect.camera_px) for defect in record.defects if defect.camera_px][:200]))
+        self._recent.append(
+            np.array([complex(*defect.camera_px) for defect in record.defects if defect.camera_px][:200])
+        )
         spots = np.concatenate(self._recent)
-        sightings = np.sum([(np.abs(spots[:, None] - sheet) <= self._reach_px).any(1) for sheet in self._recent], axis=0)
-        self.suspects_px, self.found_px = (self._distinct(spots[sightings >= least]) for least in (_SUSPECT, _SUSPECT + 1))
+        sightings = np.sum(
+            [(np.abs(spots[:, None] - sheet) <= self._reach_px).any(1) for sheet in self._recent], axis=0
+        )
+        self.suspects_px, self.found_px = (
+            self._distinct(spots[sightings >= least]) for least in (_SUSPECT, _SUSPECT + 1)
+        )
 
     def _distinct(self, spots: np.ndarray) -> list[Point]:
         firsts = ~np.tril(np.abs(spots[:, None] - spots) <= self._reach_px / 2, -1).any(1)

@@ -27,7 +27,15 @@ class _Open:
 
 
 class Dispatcher:
-    def __init__(self, name: str, settings: CutterSettings, link: Link, database: sqlite3.Connection, data_dir: Path, metrics: Metrics) -> None:
+    def __init__(
+        self,
+        name: str,
+        settings: CutterSettings,
+        link: Link,
+        database: sqlite3.Connection,
+        data_dir: Path,
+        metrics: Metrics,
+    ) -> None:
         self.name, self.settings, self.link = name, settings, link
         self._database, self._data_dir, self._metrics = database, data_dir, metrics
         self._open: dict[int, _Open] = {}
@@ -38,7 +46,9 @@ class Dispatcher:
     def recover(self, now_s: float, travel_s: float) -> None:
         """The cutter may have any job that was open. Offering one again is safe: it knows each by its sheet."""
         for job, accepted in jobs.still_open(self._database, self.name):
-            self._open[job.sequence] = _Open(job, now_s + (self.settings.report_s if accepted else travel_s), accepted, -float("inf"))
+            self._open[job.sequence] = _Open(
+                job, now_s + (self.settings.report_s if accepted else travel_s), accepted, -float("inf")
+            )
 
     def alive(self, now_s: float) -> bool:
         return now_s - self._heard_s < _ALIVE_S
@@ -49,7 +59,11 @@ class Dispatcher:
 
     @property
     def load(self) -> tuple[bool, int, int]:
-        return self.backlog >= self.settings.buffer, sum(len(each.job.punches) for each in self._open.values()), self.backlog
+        return (
+            self.backlog >= self.settings.buffer,
+            sum(len(each.job.punches) for each in self._open.values()),
+            self.backlog,
+        )
 
     def add(self, job: Job, until_s: float) -> None:
         """The job is already committed."""
@@ -78,18 +92,32 @@ class Dispatcher:
         first = next((entry for entry in self._open.values() if not entry.accepted), None)
         if first and self.alive(now_s) and (first.offered_s is None or now_s - first.offered_s > _RESEND_S):
             first.offered_s = now_s
-            files = [self._data_dir / folder_of(first.job.sheet_id) / punch.template for punch in first.job.punches if punch.template]
+            files = [
+                self._data_dir / folder_of(first.job.sheet_id) / punch.template
+                for punch in first.job.punches
+                if punch.template
+            ]
             self.link.offer(first.job, {file.name: file.read_bytes() for file in files if file.exists()})
 
     def _give_up(self, entry: _Open, state: State) -> None:
         """Only the cutter knows what became of a job that it may have received."""
         state = state if entry.offered_s is None else "unknown"
-        self._close(Report(sequence=entry.job.sequence, sheet_id=entry.job.sheet_id, state=state, detail="no word from the cutter"))
+        self._close(
+            Report(
+                sequence=entry.job.sequence, sheet_id=entry.job.sheet_id, state=state, detail="no word from the cutter"
+            )
+        )
 
     def _close(self, report: Report) -> None:
         if (dies := jobs.close(self._database, self.name, report)) is not None:
             self._metrics.job_closed(self.name, report.state, dies)
             if report.state != "applied":
-                log.warning("job_not_applied", sheet_id=report.sheet_id, cutter=self.name, state=report.state, detail=report.detail)
+                log.warning(
+                    "job_not_applied",
+                    sheet_id=report.sheet_id,
+                    cutter=self.name,
+                    state=report.state,
+                    detail=report.detail,
+                )
         if (entry := self._open.get(report.sequence)) and entry.job.sheet_id == report.sheet_id:
             del self._open[report.sequence]

@@ -34,23 +34,41 @@ class Ledger:
         at = time.time() - max(now_s - sighting.at_s, 0)
         gap, taken = isinstance(sighting, Blind), Taken(list(self.taken.boxes), self.taken.boxes)
         # A gap ends just before its position, where a sheet may lie that is yet to be accounted for.
-        bookmark = state.Bookmark(session=sighting.session, sequence=sighting.sequence, run=identity.run, position_mm=identity.position_mm - gap, at=at)
+        bookmark = state.Bookmark(
+            session=sighting.session,
+            sequence=sighting.sequence,
+            run=identity.run,
+            position_mm=identity.position_mm - gap,
+            at=at,
+        )
         with self._database:
             if isinstance(sighting, Blind):
                 if self.bookmark.at is not None or identity.position_mm > 0:
                     sheets.add_gap(self._database, sighting.reason, self.bookmark, identity, at)
             elif not sheets.exists(self._database, identity.sheet_id):
-                saved = bool(entry.files) and pictures.save(self._settings.data_dir, identity.sheet_id, entry.files, self._settings.store)
+                saved = bool(entry.files) and pictures.save(
+                    self._settings.data_dir, identity.sheet_id, entry.files, self._settings.store
+                )
                 record = self._record(entry, product, saved, taken if cutter.settings.punch else Taken([]))
-                stamp = {"identity": identity, "captured_at": datetime.fromtimestamp(at, UTC), "simulated": self._settings.camera.simulated}
-                record = record.model_copy(update=stamp | {"seconds": record.seconds | {"total": round(time.monotonic() - sighting.at_s, 4)}})
+                stamp = {
+                    "identity": identity,
+                    "captured_at": datetime.fromtimestamp(at, UTC),
+                    "simulated": self._settings.camera.simulated,
+                }
+                record = record.model_copy(
+                    update=stamp | {"seconds": record.seconds | {"total": round(time.monotonic() - sighting.at_s, 4)}}
+                )
                 sequence = sheets.add(self._database, record)
                 for plug in filter(None, (patch.plug for patch in record.patches)):
                     stock.reserve(self._database, sequence, plug)
                 if saved:
-                    pictures.note(self._database, sequence, sum(map(len, entry.files.values())), self._worth(record, sequence))
+                    pictures.note(
+                        self._database, sequence, sum(map(len, entry.files.values())), self._worth(record, sequence)
+                    )
                 if record.outcome != "not_inspected":
-                    jobs.add(self._database, cutter.name, job := Job.of(record, sequence, product, cutter.settings.punch))
+                    jobs.add(
+                        self._database, cutter.name, job := Job.of(record, sequence, product, cutter.settings.punch)
+                    )
             state.write(self._database, bookmark)
         self.bookmark, self.taken = bookmark, taken
         if job:
@@ -60,14 +78,26 @@ class Ledger:
     def _record(self, entry: Entry, product: Product, saved: bool, taken: Taken) -> Record:
         sheet_id = entry.sighting.identity.sheet_id
         if entry.refusal or not entry.record:
-            return Record(sheet_id=sheet_id, outcome="not_inspected", reason=entry.refusal or "", product=product.name, made_with=product.made_with())
+            return Record(
+                sheet_id=sheet_id,
+                outcome="not_inspected",
+                reason=entry.refusal or "",
+                product=product.name,
+                made_with=product.made_with(),
+            )
         record, offers = (entry.fitted.record, entry.fitted.offers) if entry.fitted else (entry.record, {})
         patches = []
         for patch in record.patches:
             name = pictures.template_file(patch.id)
             template = (pictures.folder_of(sheet_id) / name).as_posix() if saved and name in entry.files else None
-            patches.append(patch.model_copy(update={"template": template, "plug": taken.choose(offers.get(patch.id, []), product.rules.feeder)}))
-        flags = ["no_templates"] * any(not patch.template for patch in patches) + ["no_plugs"] * any(not patch.plug for patch in patches)
+            patches.append(
+                patch.model_copy(
+                    update={"template": template, "plug": taken.choose(offers.get(patch.id, []), product.rules.feeder)}
+                )
+            )
+        flags = ["no_templates"] * any(not patch.template for patch in patches) + ["no_plugs"] * any(
+            not patch.plug for patch in patches
+        )
         return record.model_copy(update={"patches": patches, "flags": record.flags + flags})
 
     def _worth(self, record: Record, sequence: int) -> Keep:

@@ -115,7 +115,13 @@ class Controller:
             self.metrics.sheet_stored(record)
             if self._settings.camera.source != "folder":  # its pictures come round again
                 self._dirt.see(record)
-            log.info("sheet", sheet_id=record.sheet_id, outcome=record.outcome, reason=record.reason, punches=len(record.patches))
+            log.info(
+                "sheet",
+                sheet_id=record.sheet_id,
+                outcome=record.outcome,
+                reason=record.reason,
+                punches=len(record.patches),
+            )
 
     def _survey(self, now_s: float, hold_infeed: bool, belt: BeltState | None) -> None:
         camera, ports = self._stations.camera(now_s), self._stations.worker_ports(now_s)
@@ -135,7 +141,10 @@ class Controller:
             "hold_infeed": hold_infeed,
             "disk_low": free_bytes < self._settings.store.free_gb * 0.9e9,
             "no_templates": sum("no_templates" in record.flags for record in patched) >= 3,
-            "no_stock": bool(patched) and "no_plugs" in patched[-1].flags and "no_templates" not in patched[-1].flags and any(c.settings.punch for c in self._cutters),
+            "no_stock": bool(patched)
+            and "no_plugs" in patched[-1].flags
+            and "no_templates" not in patched[-1].flags
+            and any(c.settings.punch for c in self._cutters),
         }
         targets = [("camera", camera.metrics_port if camera else 0), *(("worker", port) for port in ports)]
         targets += [("cutter", cutter.metrics_port) for cutter in self._cutters if cutter.alive(now_s)]
@@ -149,7 +158,9 @@ class Controller:
             targets=[(process, port) for process, port in targets if port],
         )
         backlogs = {cutter.name: cutter.backlog for cutter in self._cutters}
-        self.metrics.survey(self.health, len(ports), self._stations.core.waiting, backlogs, free_bytes, self._stations.wire.rejected)
+        self.metrics.survey(
+            self.health, len(ports), self._stations.core.waiting, backlogs, free_bytes, self._stations.wire.rejected
+        )
 
     def _keep_house(self, now_s: float) -> None:
         if now_s - self._pruned_s > _PRUNE_S:

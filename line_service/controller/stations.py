@@ -6,7 +6,19 @@ from line_service.controller.catalogue import Catalogue
 from line_service.controller.core import Core
 from line_service.controller.dirt import DirtWatch
 from line_service.controller.ledger import Ledger
-from line_service.messages import TO_CONTROLLER, BeltState, Blind, Blob, CameraStatus, Capture, Fetch, Load, Pulse, Ready, ToController
+from line_service.messages import (
+    TO_CONTROLLER,
+    BeltState,
+    Blind,
+    Blob,
+    CameraStatus,
+    Capture,
+    Fetch,
+    Load,
+    Pulse,
+    Ready,
+    ToController,
+)
 from line_service.settings import Settings
 from line_service.wire import Letter, Wire
 
@@ -28,7 +40,9 @@ class Stations:
         return self._camera[1] if self._camera and now_s - self._camera[2] < _CAMERA_ALIVE_S else None
 
     def worker_ports(self, now_s: float) -> list[int]:
-        self._workers = {peer: each for peer, each in self._workers.items() if now_s - each[1] < max(2, self._travel_s / 2)}
+        self._workers = {
+            peer: each for peer, each in self._workers.items() if now_s - each[1] < max(2, self._travel_s / 2)
+        }
         return [port for port, _ in self._workers.values()]
 
     def hear(self, letter: Letter[ToController], now_s: float) -> None:
@@ -36,7 +50,10 @@ class Stations:
         if isinstance(message, CameraStatus):
             if message.session != self._session:
                 bookmark = self._ledger.bookmark
-                self._session, self._received = message.session, bookmark.sequence if bookmark.session == message.session else 0
+                self._session, self._received = (
+                    message.session,
+                    bookmark.sequence if bookmark.session == message.session else 0,
+                )
             self._camera = peer, message, now_s
         elif isinstance(message, Capture | Blind):
             in_turn = message.sequence == self._received + 1 or not self._received
@@ -51,7 +68,7 @@ class Stations:
             else:
                 self.wire.send(Load(product=self._catalogue.key), peer=peer)
         elif isinstance(message, Fetch):
-            self.wire.send(Blob(key=message.key), list(filter(None, [self._catalogue.blob(message.key)])), peer)
+            self.wire.send(Blob(key=message.key), [self._catalogue.content(message.key)], peer)
         else:
             self.core.result(message, parts)
 

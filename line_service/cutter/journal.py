@@ -21,12 +21,18 @@ class Journal:
         return bool(self._database.execute("INSERT OR IGNORE INTO jobs VALUES (?, ?, ?, NULL, 0)", row).rowcount)
 
     def note(self, report: Report) -> None:
-        self._database.execute("UPDATE jobs SET report = ?, job = NULL WHERE sheet_id = ?", [report.model_dump_json(), report.sheet_id])
+        self._database.execute(
+            "UPDATE jobs SET report = ?, job = NULL WHERE sheet_id = ?", [report.model_dump_json(), report.sheet_id]
+        )
 
     def confirm(self, sequence: int) -> None:
-        self._database.execute("UPDATE jobs SET confirmed = 1 WHERE sequence = ? AND NOT confirmed AND job IS NULL", [sequence])
+        self._database.execute(
+            "UPDATE jobs SET confirmed = 1 WHERE sequence = ? AND NOT confirmed AND job IS NULL", [sequence]
+        )
 
     def unconfirmed(self) -> tuple[list[Job], list[Report]]:
         """The jobs not begun, and the reports that the controller has not stored."""
         rows = self._database.execute("SELECT job, report FROM jobs WHERE NOT confirmed ORDER BY sequence").fetchall()
-        return [Job.model_validate_json(job) for job, _ in rows if job], [Report.model_validate_json(report) for _, report in rows if report]
+        return [Job.model_validate_json(job) for job, _ in rows if job], [
+            Report.model_validate_json(report) for _, report in rows if report
+        ]

@@ -19,7 +19,9 @@ NAMESPACE = "urn:veneer-line"
 _TYPES = ua.VariantType
 _TEXT, _FLAG, _COUNT, _REAL = (_TYPES.String, ""), (_TYPES.Boolean, False), (_TYPES.Int64, 0), (_TYPES.Double, 0.0)
 _OURS: dict[str, tuple[Any, Any]] = {
-    **dict.fromkeys(["ResultId", "JobId", "PartId", "InternalRecipeId", "InternalConfigurationId", "ResultContent", "Grade"], _TEXT),
+    **dict.fromkeys(
+        ["ResultId", "JobId", "PartId", "InternalRecipeId", "InternalConfigurationId", "ResultContent", "Grade"], _TEXT
+    ),
     **dict.fromkeys(["ResultValid", "IsPartial", "IsSimulated", "HoldInfeed"], _FLAG),
     **dict.fromkeys(["Sequence", "PositionMm", "Heartbeat", "VoidThrough", "ReportStored"], _COUNT),
     **dict.fromkeys(["SheetSizeMm", "PunchXMm", "PunchYMm", "PunchAngleDeg"], (_TYPES.Double, [])),
@@ -58,7 +60,9 @@ class OpcuaLink:
             server.set_endpoint(endpoint)
             server.set_server_name("veneer-line")
             server.tloop.post(server.aio_obj.set_application_uri(OPCUA_URI))
-            server.aio_obj.iserver.set_user_manager(_Gate([file.read_bytes() for file in (keys / ALLOWED).glob("*.der")] if keys else None))
+            server.aio_obj.iserver.set_user_manager(
+                _Gate([file.read_bytes() for file in (keys / ALLOWED).glob("*.der")] if keys else None)
+            )
             policies = ua.SecurityPolicyType
             server.set_security_policy([policies.Basic256Sha256_SignAndEncrypt if keys else policies.NoSecurity])
             if keys:
@@ -67,7 +71,9 @@ class OpcuaLink:
             space = server.register_namespace(NAMESPACE)
             line = server.nodes.objects.add_object(ua.NodeId("VeneerLine", space), f"{space}:VeneerLine")
             self._nodes = {
-                name: line.add_variable(ua.NodeId(name, space), f"{space}:{name}", ua.Variant(value, kind), datatype=ua.NodeId(kind.value))
+                name: line.add_variable(
+                    ua.NodeId(name, space), f"{space}:{name}", ua.Variant(value, kind), datatype=ua.NodeId(kind.value)
+                )
                 for name, (kind, value) in (_OURS | _THEIRS).items()
             }
             for name in _THEIRS:
@@ -111,7 +117,12 @@ class OpcuaLink:
     def poll(self) -> list[FromCutter]:
         values, heard = self._server.tloop.post(self._read()), list[FromCutter]()
         with suppress(ValidationError):
-            belt = BeltState(running=values["BeltRunning"], speed_mm_per_s=values["BeltSpeedMmPerS"], position_mm=values["BeltPositionMm"], sheet_id=values["SheetId"] or "")
+            belt = BeltState(
+                running=values["BeltRunning"],
+                speed_mm_per_s=values["BeltSpeedMmPerS"],
+                position_mm=values["BeltPositionMm"],
+                sheet_id=values["SheetId"] or "",
+            )
             if (status := Status(beat=values["PlcHeartbeat"], belt=belt)) != self._status:
                 self._status = status
                 heard.append(status)
@@ -122,7 +133,14 @@ class OpcuaLink:
         if values["ReportSequence"] not in (0, self._confirmed):
             with suppress(ValidationError):
                 punched = values["ReportPunched"] or []
-                heard.append(Report(sequence=values["ReportSequence"], sheet_id=values["ReportResultId"], state=values["ReportState"], punched=punched))
+                heard.append(
+                    Report(
+                        sequence=values["ReportSequence"],
+                        sheet_id=values["ReportResultId"],
+                        state=values["ReportState"],
+                        punched=punched,
+                    )
+                )
         return heard
 
     def confirm(self, report: Report) -> None:
@@ -134,7 +152,9 @@ class OpcuaLink:
 
     async def _read(self) -> dict[str, Any]:
         """In one turn of the server's loop, so that a report is never read half written."""
-        return {name: self._server.aio_obj.read_attribute_value(self._nodes[name].nodeid).Value.Value for name in _THEIRS}
+        return {
+            name: self._server.aio_obj.read_attribute_value(self._nodes[name].nodeid).Value.Value for name in _THEIRS
+        }
 
     def _write(self, **values: Any) -> None:
         async def write() -> None:

@@ -72,7 +72,10 @@ class Job(Frozen):
 def _punch(patch: Patch, to_cutter: np.ndarray) -> Punch:
     axis = to_cutter[:, :2] @ [np.cos(np.radians(patch.angle_deg)), np.sin(np.radians(patch.angle_deg))]
     return Punch(
-        **{key: getattr(patch, key) for key in ("id", "die", "centre_mm", "angle_deg", "outline_mm", "appearance", "plug")},
+        **{
+            key: getattr(patch, key)
+            for key in ("id", "die", "centre_mm", "angle_deg", "outline_mm", "appearance", "plug")
+        },
         head_mm=(to_cutter @ [*patch.centre_mm, 1]).round(2).tolist(),
         head_angle_deg=round(np.degrees(np.arctan2(axis[1], axis[0])), 2) % 360,
         template=template_file(patch.id) if patch.template else None,
@@ -120,7 +123,9 @@ class Report(Frozen):
 
 FromCutter = Status | Accepted | Report
 FROM_CUTTER: TypeAdapter[FromCutter] = TypeAdapter(Annotated[FromCutter, Field(discriminator="type")])
-TO_CUTTER: TypeAdapter[Job | Signals | Confirmed] = TypeAdapter(Annotated[Job | Signals | Confirmed, Field(discriminator="type")])
+TO_CUTTER: TypeAdapter[Job | Signals | Confirmed] = TypeAdapter(
+    Annotated[Job | Signals | Confirmed, Field(discriminator="type")]
+)
 
 
 class Link(Protocol):

@@ -70,11 +70,15 @@ class CutterSimulator:
         for job in [job for job in self._waiting.values() if job.sequence <= self._void_through]:
             self._finish(self._waiting.pop(job.sheet_id), "voided")
         if not self._settings.camera.simulated or not self._settings.camera.belt.sheets_per_s:
-            for sheet_id in list(self._waiting):  # with no belt to watch, each sheet comes from a stack when it is called
+            for sheet_id in list(
+                self._waiting
+            ):  # with no belt to watch, each sheet comes from a stack when it is called
                 self._queue.append((self._waiting.pop(sheet_id), sheet_id))
         elif belt := self._belt:
             at_cutter_s = now_s - self._settings.travel_s
-            for index in range(max(self._arrived, belt.latest(at_cutter_s - _AT_HAND_S)) + 1, belt.latest(at_cutter_s) + 1):
+            for index in range(
+                max(self._arrived, belt.latest(at_cutter_s - _AT_HAND_S)) + 1, belt.latest(at_cutter_s) + 1
+            ):
                 self._meet(belt, index)
             self._arrived = belt.latest(at_cutter_s)
             for job in list(self._waiting.values()):
@@ -103,10 +107,17 @@ class CutterSimulator:
                 self._finish(job, "applied", punched=self._punched)
             else:
                 # The intent comes first. After a crash this is what gets reported, and the punch is not tried again.
-                self._journal.note(Report(sequence=job.sequence, sheet_id=job.sheet_id, state="unknown", punched=self._punched))
+                self._journal.note(
+                    Report(sequence=job.sequence, sheet_id=job.sheet_id, state="unknown", punched=self._punched)
+                )
                 punch = job.punches[len(self._punched)]
                 with self._log.open("a") as log:
-                    log.write(json.dumps({"sheet_id": sheet_id, "patch_id": punch.id, "die": punch.die, "centre_mm": punch.centre_mm}) + "\n")
+                    log.write(
+                        json.dumps(
+                            {"sheet_id": sheet_id, "patch_id": punch.id, "die": punch.die, "centre_mm": punch.centre_mm}
+                        )
+                        + "\n"
+                    )
                 self._metrics.punches.inc()
                 self._punched, self._free_s = [*self._punched, punch.id], now_s + self._own.punch_s
                 continue

@@ -17,13 +17,25 @@ _TRIES_PER_STAMP = 6
 
 
 class Coverer:
-    def __init__(self, patcher: Patcher, stamps: Stamps, sheet: Polygon, shapes: list[Polygon], keep_whole: list[bool], forbidden: set[int]) -> None:
+    def __init__(
+        self,
+        patcher: Patcher,
+        stamps: Stamps,
+        sheet: Polygon,
+        shapes: list[Polygon],
+        keep_whole: list[bool],
+        forbidden: set[int],
+    ) -> None:
         self.patcher, self.stamps, self.shapes = patcher, stamps, shapes
         self.points = [shapely.get_coordinates(shape) for shape in shapes]
         self.tree = shapely.STRtree(shapes)
         self._untouchable = {index for index, keep in enumerate(keep_whole) if keep} | forbidden
         self._inside = grown(sheet, -patcher.edge_mm - SLACK_MM)
-        self._inside_reach = reach(shapely.get_coordinates(self._inside)) if not self._inside.is_empty else np.full(len(NORMALS), -np.inf)
+        self._inside_reach = (
+            reach(shapely.get_coordinates(self._inside))
+            if not self._inside.is_empty
+            else np.full(len(NORMALS), -np.inf)
+        )
         self._singles: dict[Group, Iterator[Punch]] = {}
 
     def covers(self, group: Group, punches: int, placed: Sequence[Punch]) -> Iterator[Cover]:
@@ -37,7 +49,9 @@ class Coverer:
         for pieces in self._cuts(group, punches):
             cover: list[Punch] = []
             for piece in pieces:
-                if not (punch := next((p for p in self._places(piece, group) if self.spaced(p, [*placed, *cover])), None)):
+                if not (
+                    punch := next((p for p in self._places(piece, group) if self.spaced(p, [*placed, *cover])), None)
+                ):
                     break
                 cover.append(punch)
             else:
@@ -49,7 +63,11 @@ class Coverer:
         for other in others:
             box = other.box
             near = box[0] < right + gap and left < box[2] + gap and box[1] < bottom + gap and top < box[3] + gap
-            if near and shapely.dwithin(punch.shape, other.shape, gap) and not (self.patcher.overlapping and punch.overlaps(other)):
+            if (
+                near
+                and shapely.dwithin(punch.shape, other.shape, gap)
+                and not (self.patcher.overlapping and punch.overlaps(other))
+            ):
                 return False
         return True
 
@@ -59,17 +77,29 @@ class Coverer:
         if any(next(self.covers(group, count, []), None) for count in counts):
             return "patch_spacing"
         cuts = [[self.shapes[index]], *(pieces for count in counts[1:] for pieces in self._cuts(group, count))]
-        if not (cuts := [pieces for pieces in cuts if all(next(self.stamps.centres(shapely.get_coordinates(p)), None) for p in pieces)]):
+        if not (
+            cuts := [
+                pieces
+                for pieces in cuts
+                if all(next(self.stamps.centres(shapely.get_coordinates(p)), None) for p in pieces)
+            ]
+        ):
             return "too_large"
         everything = frozenset(self._untouchable)
-        return "would_cut_knot" if any(all(next(self._places(p, everything), None) for p in pieces) for pieces in cuts) else "near_edge"
+        return (
+            "would_cut_knot"
+            if any(all(next(self._places(p, everything), None) for p in pieces) for pieces in cuts)
+            else "near_edge"
+        )
 
     @property
     def most_punches(self) -> int:
         return self.patcher.most_per_defect if self.patcher.overlapping else 1
 
     def _shape(self, group: Group) -> shapely.Geometry:
-        return self.shapes[min(group)] if len(group) == 1 else shapely.union_all([self.shapes[index] for index in group])
+        return (
+            self.shapes[min(group)] if len(group) == 1 else shapely.union_all([self.shapes[index] for index in group])
+        )
 
     def _places(self, piece: shapely.Geometry, group: Group) -> Iterator[Punch]:
         for stamp, centres in self.stamps.centres(shapely.get_coordinates(piece)):
@@ -105,9 +135,13 @@ class Coverer:
         grids = [(columns, count // columns) for columns in range(1, count + 1) if count % columns == 0]
         for grid in sorted(grids, key=lambda grid: ((high - low) / grid).max()):
             xs, ys = (np.linspace(low[axis], high[axis], grid[axis] + 1) for axis in (0, 1))
-            cells = [shapely.box(a - seam, c - seam, b + seam, d + seam) for a, b in pairwise(xs) for c, d in pairwise(ys)]
+            cells = [
+                shapely.box(a - seam, c - seam, b + seam, d + seam) for a, b in pairwise(xs) for c, d in pairwise(ys)
+            ]
             pieces = shapely.intersection(shape, cells).tolist()
-            if all(piece.area and self.stamps.wide_enough(reach(shapely.get_coordinates(piece))).any() for piece in pieces):
+            if all(
+                piece.area and self.stamps.wide_enough(reach(shapely.get_coordinates(piece))).any() for piece in pieces
+            ):
                 yield pieces
 
 

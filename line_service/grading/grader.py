@@ -53,7 +53,11 @@ class Grader:
         for defect in defects:
             group = recipe.groups[name := recipe.group_of(defect.kind)]
             extent = [point[across] for point in defect.outline_mm]
-            size = round(max(extent) - min(extent), 2) if (group.measure or recipe.measure) == "across" else defect.length_mm
+            size = (
+                round(max(extent) - min(extent), 2)
+                if (group.measure or recipe.measure) == "across"
+                else defect.length_mm
+            )
             if size >= (recipe.ignore_below_mm if group.ignore_below_mm is None else group.ignore_below_mm):
                 self._sized[name].append((defect, size))
         self.demands = [self._demands(grade) for grade in recipe.grades]
@@ -78,7 +82,11 @@ class Grader:
                     ("longest_share", defect.length_mm, by_share),
                     ("widest_mm", defect.width_mm, rule.widest_mm),
                 )
-                too_large += [_limit(grade.name, f"{group}.{key}", found, most, [defect.id]) for key, found, most in checks if most is not None and found > most]
+                too_large += [
+                    _limit(grade.name, f"{group}.{key}", found, most, [defect.id])
+                    for key, found, most in checks
+                    if most is not None and found > most
+                ]
             sizes = {defect.id: size for defect, size in self._sized[group]}
             if (count := self._count(rule)) < math.inf:
                 budgets.append(Budget(f"{group}.count", dict.fromkeys(sizes, 1), count))
@@ -87,8 +95,14 @@ class Grader:
         return Demands(grade.name, too_large, budgets, self._count(grade.patches))
 
     def _count(self, allowance: Allowance) -> float:
-        rates = (allowance.per_sheet, 1), (allowance.per_m2, self._area_m2), (allowance.per_m_of_width, self._width_mm / 1000)
+        rates = (
+            (allowance.per_sheet, 1),
+            (allowance.per_m2, self._area_m2),
+            (allowance.per_m_of_width, self._width_mm / 1000),
+        )
         exact = min((round(rate * amount, 6) for rate, amount in rates if rate is not None), default=None)
         if exact is None:
             return math.inf
-        return {"down": math.floor(exact), "nearest": math.floor(exact + 0.5), "up": math.ceil(exact)}[self._recipe.rounding]
+        return {"down": math.floor(exact), "nearest": math.floor(exact + 0.5), "up": math.ceil(exact)}[
+            self._recipe.rounding
+        ]

@@ -65,7 +65,9 @@ class Punch:
         return self.stamp.takes.covers(shapely.transform(shape, lambda points: points - self.centre))
 
     def overlaps(self, other: "Punch") -> bool:
-        return self.stamp.core.intersects(shapely.transform(other.stamp.core, lambda points: points + other.centre - self.centre))
+        return self.stamp.core.intersects(
+            shapely.transform(other.stamp.core, lambda points: points + other.centre - self.centre)
+        )
 
 
 class Stamps:
@@ -78,7 +80,19 @@ class Stamps:
                 takes, core = (grown(shape, -by - SLACK_MM) for by in (patcher.margin_mm, patcher.overlap_mm / 2))
                 if not takes.is_empty:
                     outline, convex = shapely.get_coordinates(shape)[:-1], shape.convex_hull.area < 1.0001 * shape.area
-                    made.append(Stamp(die.name, angle, outline, shape.area, takes, core, convex, reach(outline), reach(shapely.get_coordinates(takes))))
+                    made.append(
+                        Stamp(
+                            die.name,
+                            angle,
+                            outline,
+                            shape.area,
+                            takes,
+                            core,
+                            convex,
+                            reach(outline),
+                            reach(shapely.get_coordinates(takes)),
+                        )
+                    )
         if not made:
             raise ValueError("the margin leaves no room in any die")
         self.smallest_first = sorted(made, key=lambda stamp: stamp.area_mm2)
@@ -101,7 +115,9 @@ class Stamps:
             room = (centres @ NORMALS.T - least).min(1)
             centres = centres[np.argsort(-room)[: np.count_nonzero(room >= 0)]]
             if not stamp.convex:
-                inside = shapely.intersects_xy(stamp.takes, points[:, 0] - centres[:, :1], points[:, 1] - centres[:, 1:])
+                inside = shapely.intersects_xy(
+                    stamp.takes, points[:, 0] - centres[:, :1], points[:, 1] - centres[:, 1:]
+                )
                 centres = centres[inside.all(1)]
             if len(centres):
                 yield stamp, centres

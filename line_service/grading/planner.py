@@ -29,8 +29,12 @@ def plan(record: Record, recipe: Recipe, patcher: Patcher) -> Record:
         groups = [recipe.groups[recipe.group_of(defect.kind)] for defect in record.defects]
         shapes = [_shape(defect) for defect in record.defects]
         sheet = shapely.Polygon(record.outline_mm)
-        coverer = Coverer(patcher, stamps_of(patcher, record.grain), sheet, shapes, [group.keep_whole for group in groups], dirt)
-        patchable, keep_whole = ({i for i, group in enumerate(groups) if getattr(group, key)} - dirt for key in ("patch", "keep_whole"))
+        coverer = Coverer(
+            patcher, stamps_of(patcher, record.grain), sheet, shapes, [group.keep_whole for group in groups], dirt
+        )
+        patchable, keep_whole = (
+            {i for i, group in enumerate(groups) if getattr(group, key)} - dirt for key in ("patch", "keep_whole")
+        )
         search = Search(coverer, patchable, keep_whole)
         tried = grader.demands[target : target + 1 if recipe.patch_all else before]
         chosen = next(filter(None, (_solve(search, demands, patcher, recipe.patch_all) for demands in tried)), Plan())
@@ -80,7 +84,9 @@ def _most_punches(demands: Demands, patcher: Patcher) -> float:
 
 
 def _solve(search: Search, demands: Demands, patcher: Patcher, best_effort: bool) -> Plan | None:
-    budgets = [budget._replace(shares={id_ - 1: share for id_, share in budget.shares.items()}) for budget in demands.budgets]
+    budgets = [
+        budget._replace(shares={id_ - 1: share for id_, share in budget.shares.items()}) for budget in demands.budgets
+    ]
     return search.solve(_must_go(demands), budgets, _most_punches(demands, patcher), best_effort)
 
 
@@ -101,7 +107,11 @@ def _outcome(punched: bool, rank: int, target: int, grades: int) -> tuple[Outcom
 
 def _judged(defect: Defect, removed: bool, reason: str | None) -> Defect:
     action = "patch" if removed else "cannot_patch" if reason else "leave"
-    return defect if (action, reason) == (defect.action, defect.reason) else defect.model_copy(update={"action": action, "reason": reason})
+    return (
+        defect
+        if (action, reason) == (defect.action, defect.reason)
+        else defect.model_copy(update={"action": action, "reason": reason})
+    )
 
 
 def _patch(number: int, punch: Punch, taken: list[int]) -> Patch:

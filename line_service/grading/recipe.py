@@ -53,7 +53,10 @@ class Recipe(Table):
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
-        names, kinds = [grade.name for grade in self.grades], [kind for group in self.groups.values() for kind in group.kinds]
+        names, kinds = (
+            [grade.name for grade in self.grades],
+            [kind for group in self.groups.values() for kind in group.kinds],
+        )
         for what, listed in ("grade", names), ("kind", kinds):
             if twice := next((name for name in listed if listed.count(name) > 1), None):
                 raise ValueError(f"the {what} '{twice}' is listed twice")
@@ -63,7 +66,9 @@ class Recipe(Table):
             for group in grade.limits.keys() - self.groups.keys():
                 raise ValueError(f"grade {grade.name}: {configs.unknown('group', group, list(self.groups))}")
             for group in self.groups.keys() - grade.limits.keys():
-                raise ValueError(f"grade {grade.name} has no rule for {group}: write `limits.{group} = {{}}` to allow any")
+                raise ValueError(
+                    f"grade {grade.name} has no rule for {group}: write `limits.{group} = {{}}` to allow any"
+                )
         return self
 
     @classmethod
@@ -83,7 +88,9 @@ class Recipe(Table):
     def warnings(self) -> list[str]:
         found = []
         for higher, lower in pairwise(self.grades):
-            pairs = {"patches": (higher.patches, lower.patches)} | {g: (higher.limits[g], lower.limits[g]) for g in self.groups}
+            pairs = {"patches": (higher.patches, lower.patches)} | {
+                g: (higher.limits[g], lower.limits[g]) for g in self.groups
+            }
             for group, (upper, under) in pairs.items():
                 if 0 in (upper.per_sheet, upper.per_m2, upper.per_m_of_width):
                     continue  # nothing is stricter than none

@@ -70,7 +70,9 @@ class Search:
 
     def can_remove(self, index: int) -> bool:
         if index not in self._feasible:
-            self._feasible[index] = index in self._patchable and any(True for _ in self._moves(Plan(), index, {index}, 1))
+            self._feasible[index] = index in self._patchable and any(
+                True for _ in self._moves(Plan(), index, {index}, 1)
+            )
         return self._feasible[index]
 
     def solve(self, must: set[int], budgets: list[Budget], most_punches: float, best_effort: bool) -> Plan | None:
@@ -99,12 +101,23 @@ class Search:
             parts.setdefault(labels[index], set()).add(index)
         return list(parts.values())
 
-    def _best(self, start: Plan, must: set[int], budgets: list[Budget], useful: set[int], most_punches: float, best_effort: bool) -> Plan | None:
+    def _best(
+        self,
+        start: Plan,
+        must: set[int],
+        budgets: list[Budget],
+        useful: set[int],
+        most_punches: float,
+        best_effort: bool,
+    ) -> Plan | None:
         mates, best, descended = self._neighbours[0], None, False
         # Defects with the fewest possible partners go first, while those are still free. Of the optional, the largest.
         order = sorted(must, key=lambda index: (len(mates[index] & useful), index))
         shares = {index: share for budget in budgets for index, share in budget.shares.items()}
-        optional = sorted((useful - must) & shares.keys(), key=lambda index: (-len(mates[index] & shares.keys()), -shares[index], index))
+        optional = sorted(
+            (useful - must) & shares.keys(),
+            key=lambda index: (-len(mates[index] & shares.keys()), -shares[index], index),
+        )
 
         def branches(plan: Plan, spared: Group) -> Iterator[tuple[Plan, Group]]:
             nonlocal best, descended
@@ -141,7 +154,9 @@ class Search:
                 break  # one defect under the smallest die
         return best
 
-    def _moves(self, plan: Plan, index: int, useful: set[int], room: float, limit: bool = False) -> Iterator[tuple[Group, Cover]]:
+    def _moves(
+        self, plan: Plan, index: int, useful: set[int], room: float, limit: bool = False
+    ) -> Iterator[tuple[Group, Cover]]:
         """Ways to remove one defect, the most promising first."""
         if index not in self._patchable:
             return
@@ -162,7 +177,10 @@ class Search:
         if alone:
             return
         touching = (near[index] & useful | in_the_way) - plan.removed
-        chains = sorted({frozenset({index, *touching}), *(frozenset({index, other}) for other in touching), frozenset({index})}, key=lambda group: (-len(group & useful), len(group), sorted(group)))
+        chains = sorted(
+            {frozenset({index, *touching}), *(frozenset({index, other}) for other in touching), frozenset({index})},
+            key=lambda group: (-len(group & useful), len(group), sorted(group)),
+        )
         for count in range(2, most + 1):
             for group in list(chains):
                 if cover_ := next(coverer.covers(group, count, plan.punches), None):

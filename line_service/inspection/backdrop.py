@@ -26,17 +26,26 @@ class Backdrop:
         if self.belt is None:
             return np.zeros(picture.shape[:2], np.uint8)
         reach = np.maximum(share * np.abs(self.wood - self.belt), least)
-        return np.asarray(cv2.inRange(picture, tuple((self.belt - reach).tolist()), tuple((self.belt + reach).tolist())), np.uint8)
+        return np.asarray(
+            cv2.inRange(picture, tuple((self.belt - reach).tolist()), tuple((self.belt + reach).tolist())), np.uint8
+        )
 
 
 def find_backdrop(picture: NDArray[np.uint8]) -> Backdrop:
     step = max(1, max(picture.shape) // _SAMPLES_PER_SIDE)
     pixels = picture[step // 2 :: step, step // 2 :: step].reshape(-1, 3).astype(np.float32)
-    belt = belt_colour(np.concatenate([picture[[0, -1], :: -(-step // 4)].reshape(-1, 3), picture[:: -(-step // 4), [0, -1]].reshape(-1, 3)]), pixels)
+    belt = belt_colour(
+        np.concatenate(
+            [picture[[0, -1], :: -(-step // 4)].reshape(-1, 3), picture[:: -(-step // 4), [0, -1]].reshape(-1, 3)]
+        ),
+        pixels,
+    )
     if belt is not None:
         pixels_of_wood = pixels[np.abs(pixels - belt).max(1) > _SAME]
         if len(pixels_of_wood) < _LEAST_SHEET * len(pixels):
-            raise NotInspectedError("black_frame" if belt.max() < 8 else "blown_out" if belt.min() > 245 else "no_sheet")
+            raise NotInspectedError(
+                "black_frame" if belt.max() < 8 else "blown_out" if belt.min() > 245 else "no_sheet"
+            )
         pixels = pixels_of_wood
     if belt is not None and belt.max() < 60:
         # A belt with a sheen or stains would otherwise pass for the wood when there is little of that.
@@ -56,7 +65,11 @@ def belt_colour(rim: NDArray[np.uint8], pixels: NDArray[np.float32]) -> Colour |
         return np.asarray(np.median(colours[near], axis=0))
     usual = np.median(colours, axis=0)
     plain = (np.abs(colours - usual).max(1) <= 5).mean() >= 0.45
-    if plain and not _warm(usual) and (coloured or usual.min() > 245 or (np.abs(pixels - usual).max(1) > 40).mean() > 0.3):
+    if (
+        plain
+        and not _warm(usual)
+        and (coloured or usual.min() > 245 or (np.abs(pixels - usual).max(1) > 40).mean() > 0.3)
+    ):
         return np.asarray(usual)
     return None
 

@@ -36,12 +36,19 @@ def upright(picture: NDArray[np.uint8], sheet: Sheet, grain: Grain, zoom: float)
     left, top = max(box.left, 0), max(box.top, 0)
     if skewed:
         back = sheet.mm_to_px(1, "left") @ [[1, 0, -8], [0, 1, -8], [0, 0, 1]]
-        view = cv2.warpAffine(picture, back[:2], [round(side) + 16 for side in sheet.size_px], flags=cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP)
+        view = cv2.warpAffine(
+            picture,
+            back[:2],
+            [round(side) + 16 for side in sheet.size_px],
+            flags=cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP,
+        )
     else:
         view, back = picture[top : box.bottom, left : box.right], np.array([[1.0, 0, left], [0, 1, top], [0, 0, 1]])
     if (belt := sheet.backdrop.belt) is not None and belt.max() > 60:
         view = view.copy()
-        view[cv2.dilate(sheet.backdrop.like_belt(np.asarray(view, np.uint8), 0.5), np.ones((2, 2), np.uint8)) > 0] = _DARK
+        view[cv2.dilate(sheet.backdrop.like_belt(np.asarray(view, np.uint8), 0.5), np.ones((2, 2), np.uint8)) > 0] = (
+            _DARK
+        )
     if abs(zoom - 1) > _MOST_SCALE_ERROR:
         view = cv2.resize(view, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA if zoom < 1 else cv2.INTER_CUBIC)
         back = back @ [[1 / zoom, 0, (1 / zoom - 1) / 2], [0, 1 / zoom, (1 / zoom - 1) / 2], [0, 0, 1]]
@@ -50,7 +57,14 @@ def upright(picture: NDArray[np.uint8], sheet: Sheet, grain: Grain, zoom: float)
     return np.asarray(view, np.uint8), back
 
 
-def find_calls(detector: Detector, picture: NDArray[np.uint8], sheet: Sheet, grain: Grain, mm_per_px: float, least_confidence: float | None) -> list[Call]:
+def find_calls(
+    detector: Detector,
+    picture: NDArray[np.uint8],
+    sheet: Sheet,
+    grain: Grain,
+    mm_per_px: float,
+    least_confidence: float | None,
+) -> list[Call]:
     view, back = upright(picture, sheet, grain, mm_per_px / detector.settings.mm_per_px)
     calls = []
     for found in detector.detect(view, usable(sheet.backdrop.wood)):
@@ -73,7 +87,13 @@ def _with_opening(calls: list[Call], opening: Polygon, kind: str) -> list[Call]:
         elif call.opening or shared < 0.4 * call.shape.area or call.shape.length > 1.3 * opening.length:
             shape = largest(shape.union(call.shape))  # only part of this defect is open
             others += [call.opening] if call.opening else []
-            kind = call.kind if call.kind in ("crack", "knot_hole") else "cracked_knot" if kind == "crack" and "knot" in call.kind else kind
+            kind = (
+                call.kind
+                if call.kind in ("crack", "knot_hole")
+                else "cracked_knot"
+                if kind == "crack" and "knot" in call.kind
+                else kind
+            )
     return [Call(kind, 1, shape, max(others, key=lambda each: each.area)), *kept]
 
 

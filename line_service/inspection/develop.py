@@ -30,5 +30,12 @@ def develop(frames: Sequence[RawFrame], tops_px: Sequence[int], rows: int | None
     # Each seam lies in the middle of an overlap, furthest from the rim of both frames.
     seams = [(earlier + len(pictures[0]) + later) // 2 for earlier, later in pairwise(tops_px)]
     cuts = pairwise(np.clip([0, *seams, rows], 0, rows).tolist())
-    used = [(start, end, top, picture) for (start, end), top, picture in zip(cuts, tops_px, pictures, strict=True) if end > start]
-    return Picture(np.concatenate([picture[start - top : end - top] for start, end, top, picture in used]), tuple((start, top) for start, _, top, _ in used))
+    used = [
+        (start, end, top, picture)
+        for (start, end), top, picture in zip(cuts, tops_px, pictures, strict=True)
+        if end > start
+    ]
+    return Picture(
+        np.concatenate([picture[start - top : end - top] for start, end, top, picture in used]),
+        tuple((start, top) for start, _, top, _ in used),
+    )

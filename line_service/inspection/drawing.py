@@ -15,8 +15,12 @@ _COLOURS = {"leave": (0, 110, 255), "patch": (230, 0, 0), "cannot_patch": (200, 
 
 def annotated(picture: Rgb, record: Record) -> Rgb:
     canvas, matrix = picture.copy(), np.array(record.mm_to_px)
-    marks = [(defect.outline_mm, _COLOURS[defect.action], defect.kind.replace("_", " "), 1) for defect in record.defects]
-    for outline, colour, words, side in marks + [(patch.outline_mm, (0, 90, 0), str(patch.id), 0) for patch in record.patches]:
+    marks = [
+        (defect.outline_mm, _COLOURS[defect.action], defect.kind.replace("_", " "), 1) for defect in record.defects
+    ]
+    for outline, colour, words, side in marks + [
+        (patch.outline_mm, (0, 90, 0), str(patch.id), 0) for patch in record.patches
+    ]:
         points = moved(matrix, outline).round().astype(np.int32)
         cv2.polylines(canvas, [points], True, colour, 2 - side, cv2.LINE_AA)
         at = (points.max(0) + np.array([4, 4]) if side else points.min(0) - 2).tolist()
@@ -31,7 +35,9 @@ def set_in(picture: Rgb, mm_to_px: object, template: Template, tile: Rgb) -> Non
     left, top = corners.min(0).clip(0).astype(int)
     part = picture[top : int(corners[:, 1].max()) + 1, left : int(corners[:, 0].max()) + 1]
     to_picture[:2, 2] -= left, top
-    wood, share = (cv2.warpAffine(layer, to_picture[:2], part.shape[1::-1]) for layer in (tile, template.plug.astype(np.float32)))
+    wood, share = (
+        cv2.warpAffine(layer, to_picture[:2], part.shape[1::-1]) for layer in (tile, template.plug.astype(np.float32))
+    )
     np.copyto(part, wood, where=share[..., None] > 0.3)
 
 
@@ -39,4 +45,6 @@ def side_by_side(picture: Rgb, record: Record, template: Template, plugs: list[R
     """Tiles in a row: the wood as it was, then with each plug in it."""
     to_picture = np.array(record.mm_to_px) @ np.linalg.inv(template.mm_to_px)
     before = cv2.warpAffine(picture, to_picture[:2], template.plug.shape, flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
-    return np.hstack([before, *(cv2.copyTo(plug, template.plug.view(np.uint8), before.copy()) for plug in plugs)]).astype(np.uint8)
+    return np.hstack(
+        [before, *(cv2.copyTo(plug, template.plug.view(np.uint8), before.copy()) for plug in plugs)]
+    ).astype(np.uint8)

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from camera.quality import Quality, measure
 from line_service.inspection.outline import Sheet
 from line_service.record import Grain, NotInspectedError
+from models.detection.direction import runs_across
 
 _LEAST_BRIGHTNESS, _MOST_CLIPPED, _LEAST_FOCUS = 22, 0.7, 0.06
 _WIDEST_EDGE_MM = 4
@@ -27,7 +28,9 @@ def check_picture(picture: NDArray[np.uint8], sheet: Sheet, mm_per_px: float) ->
         raise NotInspectedError("blown_out")
     # A camera's noise can pass for fine grain, but not for a sharp edge.
     edge_px = _edge_width_px(picture, sheet)
-    if edge_px * mm_per_px > _WIDEST_EDGE_MM or (quality.focus < _LEAST_FOCUS and not 0 < edge_px * mm_per_px < _WIDEST_EDGE_MM / 2):
+    if edge_px * mm_per_px > _WIDEST_EDGE_MM or (
+        quality.focus < _LEAST_FOCUS and not 0 < edge_px * mm_per_px < _WIDEST_EDGE_MM / 2
+    ):
         raise NotInspectedError("blurred")
     return quality
 
@@ -36,27 +39,29 @@ def _edge_width_px(picture: NDArray[np.uint8], sheet: Sheet) -> float:
     """The step from belt to wood over its steepest slope, in the worse direction. 0 if no edge is in view."""
     if sheet.backdrop.belt is None:
         return 0
-    ring = shapely.get_coordinates(shapely.line_interpolate_point(sheet.outline.exterior, np.linspace(0, 1, 64), normalized=True))
+    ring = shapely.get_coordinates(
+        shapely.line_interpolate_point(sheet.outline.exterior, np.linspace(0, 1, 64), normalized=True)
+    )
     steps, widths = np.arange(-8, 9), [0.0]
     contrast = sheet.backdrop.wood - sheet.backdrop.belt
     for axis in 0, 1:
         tangent = np.abs(np.roll(ring, 1, 0) - np.roll(ring, -1, 0))
-        crossing = (tangent[:, axis] < 0.3 * tangent[:, 1 - axis]) & (ring[:, axis] > 4) & (ring[:, axis] < picture.shape[1 - axis] - 5)
+        crossing = (
+            (tangent[:, axis] < 0.3 * tangent[:, 1 - axis])
+            & (ring[:, axis] > 4)
+            & (ring[:, axis] < picture.shape[1 - axis] - 5)
+        )
         if crossing.sum() >= 6:
             places = ring[crossing, None].round() + steps[:, None] * np.eye(2)[axis]
-            lines = cv2.remap(picture, places.astype(np.float32), None, cv2.INTER_NEAREST, borderMode=cv2.BORDER_REPLICATE) @ contrast  # type: ignore[call-overload]
-            widths.append(float(np.percentile(np.ptp(lines, axis=1) / (np.abs(lines[:, 2:] - lines[:, :-2]).max(1) / 2 + 1), 25)))
+            lines = (
+                cv2.remap(picture, places.astype(np.float32), None, cv2.INTER_NEAREST, borderMode=cv2.BORDER_REPLICATE)
+                @ contrast
+            )  # type: ignore[call-overload]
+            widths.append(
+                float(np.percentile(np.ptp(lines, axis=1) / (np.abs(lines[:, 2:] - lines[:, :-2]).max(1) / 2 + 1), 25))
+            )
     return max(widths)
 
 
 def grain_of(picture: NDArray[np.uint8], sheet: Sheet) -> Grain:
-    """Wood changes least along its grain."""
-    wood = interior(picture, sheet)
-    top, left = (max(0, side // 2 - 384) for side in wood.shape[:2])
-    grey = cv2.blur(cv2.cvtColor(wood[top : top + 768, left : left + 768], cv2.COLOR_RGB2GRAY), (2, 2))
-    if min(grey.shape) < 48:
-        return "along"
-    # A grain line goes on for centimetres. A saw mark or a knot does not, and averages away.
-    down, across = (cv2.resize(part, (part.shape[1], max(1, len(part) // 32)), interpolation=cv2.INTER_AREA) for part in (grey, cv2.transpose(grey)))
-    lines_down, lines_across = (cv2.mean(cv2.absdiff(part[:, 3:], part[:, :-3]))[0] for part in (down, across))
-    return "across" if lines_across > lines_down else "along"
+    return "across" if runs_across(interior(picture, sheet)) else "along"

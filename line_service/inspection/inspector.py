@@ -53,16 +53,29 @@ class Inspector:
         """Loads and runs each model once, so that the first sheet does not wait for that."""
         for key in filter(None, (product.detector, product.shadow)):
             self.detector(key).detect(np.full((64, 64, 3), 128, np.uint8))
-        self._inpainter(product.inpainter, product.carry_grain).fill(np.zeros((1, 64, 64, 3), np.float32), np.eye(64, dtype=bool)[None])
+        self._inpainter(product.inpainter, product.carry_grain).fill(
+            np.zeros((1, 64, 64, 3), np.float32), np.eye(64, dtype=bool)[None]
+        )
         self.stock(product)
 
     def stock(self, product: Product) -> Stock | None:
         return self._stock(tuple(product.strips.items())) if product.strips else None
 
-    def plan(self, picture: Picture, product: Product, sheet_id: str, *, whole: bool, dirt_px: Sequence[Point] = (), least_confidence: float | None = None) -> Record:
+    def plan(
+        self,
+        picture: Picture,
+        product: Product,
+        sheet_id: str,
+        *,
+        whole: bool,
+        dirt_px: Sequence[Point] = (),
+        least_confidence: float | None = None,
+    ) -> Record:
         """Picture to plan. With `whole`, a sheet that runs off the picture or is the wrong size is not inspected."""
         seconds: dict[str, float] = {}
-        record = Record(sheet_id=sheet_id, outcome="not_inspected", reason="", product=product.name, made_with=product.made_with())
+        record = Record(
+            sheet_id=sheet_id, outcome="not_inspected", reason="", product=product.name, made_with=product.made_with()
+        )
         mm_per_px = product.calibration.mm_per_px
         try:
             with timed(seconds, "outline"):
@@ -74,15 +87,22 @@ class Inspector:
             return record.model_copy(update={"reason": str(refusal), "seconds": seconds})
         with timed(seconds, "plan"):
             flags = [LENS_DIRT] * any(defect.reason for defect in defects)
-            record = plan(record.model_copy(update={"defects": defects, "flags": flags}), product.recipe, product.patcher)
+            record = plan(
+                record.model_copy(update={"defects": defects, "flags": flags}), product.recipe, product.patcher
+            )
         return record.model_copy(update={"seconds": seconds})
 
     def fit(self, record: Record, picture: Picture, product: Product, taken: Taken) -> Fitting:
         """Plan to templates, and the plugs that suit them. Adds its own first choices to `taken`."""
         seconds, offers = dict(record.seconds), {}
         with timed(seconds, "templates"):
-            templates = make_templates(record, picture.rgb, self._inpainter(product.inpainter, product.carry_grain), self._padder)
-            looks = {at: {"template_mm_to_px": tuple(map(tuple, t.mm_to_px.round(6).tolist())), "appearance": t.appearance()} for at, t in templates.items()}
+            templates = make_templates(
+                record, picture.rgb, self._inpainter(product.inpainter, product.carry_grain), self._padder
+            )
+            looks = {
+                at: {"template_mm_to_px": tuple(map(tuple, t.mm_to_px.round(6).tolist())), "appearance": t.appearance()}
+                for at, t in templates.items()
+            }
         if templates and (stock := self.stock(product)):
             with timed(seconds, "plugs"):
                 free = stock.free(taken)
@@ -96,10 +116,30 @@ class Inspector:
     def shadow(self, record: Record, picture: Picture, product: Product, dirt_px: Sequence[Point]) -> Shadow | None:
         if not product.shadow or record.outcome == "not_inspected":
             return None
-        other = self.plan(picture, product.model_copy(update={"detector": product.shadow}), record.sheet_id, whole=False, dirt_px=dirt_px)
-        return Shadow(detector=product.shadow[:12], outcome=other.outcome, grade_after=other.grade_after, punches=len(other.patches))
+        other = self.plan(
+            picture,
+            product.model_copy(update={"detector": product.shadow}),
+            record.sheet_id,
+            whole=False,
+            dirt_px=dirt_px,
+        )
+        return Shadow(
+            detector=product.shadow[:12],
+            outcome=other.outcome,
+            grade_after=other.grade_after,
+            punches=len(other.patches),
+        )
 
-    def _defects(self, key: str, picture: Picture, sheet: Sheet, record: Record, mm_per_px: float, dirt_px: Sequence[Point], least: float | None) -> list[Defect]:
+    def _defects(
+        self,
+        key: str,
+        picture: Picture,
+        sheet: Sheet,
+        record: Record,
+        mm_per_px: float,
+        dirt_px: Sequence[Point],
+        least: float | None,
+    ) -> list[Defect]:
         assert record.grain
         calls = find_calls(self.detector(key), picture.rgb, sheet, record.grain, mm_per_px, least)
         if len(calls) > _MOST_DEFECTS:
@@ -133,7 +173,9 @@ def _framed(record: Record, rgb: NDArray[np.uint8], sheet: Sheet, product: Produ
         "grain": grain_of(rgb, sheet) if rules.grain == "auto" else rules.grain,
         "size_mm": size_mm.round(1).tolist(),
         "mm_to_px": mm_to_px.tolist(),
-        "outline_mm": moved(np.linalg.inv(mm_to_px), shapely.get_coordinates(sheet.outline.exterior)[:-1]).round(2).tolist(),
+        "outline_mm": moved(np.linalg.inv(mm_to_px), shapely.get_coordinates(sheet.outline.exterior)[:-1])
+        .round(2)
+        .tolist(),
     }
     return Record.model_validate(dict(record) | found)
 

@@ -72,7 +72,9 @@ def covering(contour: NDArray[np.generic], by_px: float = 0.45) -> Polygon:
     """The area of the pixels whose centres a contour runs through."""
     points = contour.reshape(-1, 2).astype(float)
     line = shapely.linestrings(np.concatenate([points, points[:1]]))
-    return Polygon(largest(shapely.buffer(line, by_px, cap_style="square", join_style="mitre", mitre_limit=1.42)).exterior)
+    return Polygon(
+        largest(shapely.buffer(line, by_px, cap_style="square", join_style="mitre", mitre_limit=1.42)).exterior
+    )
 
 
 def largest(shape: shapely.Geometry) -> Polygon:
@@ -80,7 +82,9 @@ def largest(shape: shapely.Geometry) -> Polygon:
 
 
 def _hull(wood: NDArray[np.generic], mm_per_px: float) -> NDArray[np.int32]:
-    contours = sorted(cv2.findContours(wood, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0], key=cv2.contourArea, reverse=True)
+    contours = sorted(
+        cv2.findContours(wood, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0], key=cv2.contourArea, reverse=True
+    )
     if not contours or (area := cv2.contourArea(contours[0])) < max(0.01 * wood.size, 256):
         raise NotInspectedError("no_sheet")
     hull = cv2.convexHull(contours[0])
@@ -91,7 +95,12 @@ def _hull(wood: NDArray[np.generic], mm_per_px: float) -> NDArray[np.int32]:
 
 
 def _openings(
-    picture: NDArray[np.uint8], backdrop: Backdrop, belt: NDArray[np.uint8], hull: NDArray[np.int32], outline: Polygon, mm_per_px: float
+    picture: NDArray[np.uint8],
+    backdrop: Backdrop,
+    belt: NDArray[np.uint8],
+    hull: NDArray[np.int32],
+    outline: Polygon,
+    mm_per_px: float,
 ) -> tuple[list[Opening], list[Polygon]]:
     """Holes and splits, and the bays that are only a rough edge."""
     rim_px = max(2, round(_RIM_MM / mm_per_px))

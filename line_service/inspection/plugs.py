@@ -34,7 +34,11 @@ class Stock:
         lab = np.zeros((self._starts[-1], max(columns for columns, _ in shapes), 3), np.float32)
         self._usable = np.zeros(lab.shape[:2], np.uint8)
         for strip, (columns, rows), start in zip(strips.values(), shapes, self._starts, strict=False):
-            cells = cv2.resize(strip[: rows * _CELL_PX[1], : columns * _CELL_PX[0]].astype(np.float32) / 255, (columns, rows), interpolation=cv2.INTER_AREA)
+            cells = cv2.resize(
+                strip[: rows * _CELL_PX[1], : columns * _CELL_PX[0]].astype(np.float32) / 255,
+                (columns, rows),
+                interpolation=cv2.INTER_AREA,
+            )
             lab[start : start + rows, :columns] = cv2.cvtColor(cells[..., :3], cv2.COLOR_RGB2Lab)
             self._usable[start : start + rows, :columns] = cells[..., 3] > 0.999
         self._lab, self._light = lab, np.ascontiguousarray(lab[..., 0])
@@ -49,16 +53,27 @@ class Stock:
 
     def block(self, free: NDArray[np.uint8], strip: str, boxes_mm: list[list[float]]) -> None:
         start = int(self._starts[list(self.strips).index(strip)])
-        for left, top, right, bottom in (np.reshape(boxes_mm, (-1, 2, 2)) / _CELL_MM).round().astype(int).reshape(-1, 4).tolist():
+        for left, top, right, bottom in (
+            (np.reshape(boxes_mm, (-1, 2, 2)) / _CELL_MM).round().astype(int).reshape(-1, 4).tolist()
+        ):
             free[start + top : start + bottom, left:right] = 0
 
-    def offers(self, template: Template, free: NDArray[np.uint8], taken: Taken, feeder: Feeder, weights: NDArray[np.bool_] | None = None) -> list[Plug]:
+    def offers(
+        self,
+        template: Template,
+        free: NDArray[np.uint8],
+        taken: Taken,
+        feeder: Feeder,
+        weights: NDArray[np.bool_] | None = None,
+    ) -> list[Plug]:
         """The best first. `weights` says where in the tile to compare, if not under the die."""
         wanted, weight = _as_cells(template, template.plug if weights is None else weights)
         rows, columns = weight.shape
         if rows > len(free) or columns > free.shape[1]:
             return []
-        fits = cv2.erode(free, np.ones((rows, columns), np.uint8), anchor=(0, 0), borderType=cv2.BORDER_CONSTANT, borderValue=(0,))
+        fits = cv2.erode(
+            free, np.ones((rows, columns), np.uint8), anchor=(0, 0), borderType=cv2.BORDER_CONSTANT, borderValue=(0,)
+        )
         if feeder.forward_only:
             number, along_mm = taken.feeder_at()
             fits[: self._starts[number] + round(along_mm / _CELL_MM[1])] = 0
@@ -79,7 +94,9 @@ class Stock:
                 open_ &= (np.abs(down - down[best]) >= rows) | (np.abs(across - across[best]) >= columns)
         return [self._plug(down[at], across[at], weight.shape, bool(turned[at]), costs[at]) for at in chosen]
 
-    def _best(self, wanted: Floats, weight: Floats, fits: NDArray[np.uint8], every_row: bool) -> tuple[NDArray[np.intp], Floats, NDArray[np.bool_]]:
+    def _best(
+        self, wanted: Floats, weight: Floats, fits: NDArray[np.uint8], every_row: bool
+    ) -> tuple[NDArray[np.intp], Floats, NDArray[np.bool_]]:
         """Shortlists by mean colour and contrast, then compares grain patterns both ways round."""
         colour = np.tensordot(weight, wanted, 2)
         pattern = wanted[..., 0] - colour[0]
@@ -93,9 +110,13 @@ class Stock:
             places = (rows[:, None] * fits.shape[1] + rough.reshape(fits.shape)[rows].argsort(1)[:, :3]).ravel()
         else:
             sample, count = rough[::7], max(8 * _OFFERS, _COMPARED_CELLS // weight.size // 7)
-            places = np.flatnonzero(rough <= np.partition(sample, min(count, len(sample) - 1))[min(count, len(sample) - 1)])
+            places = np.flatnonzero(
+                rough <= np.partition(sample, min(count, len(sample) - 1))[min(count, len(sample) - 1)]
+            )
         places = places[np.isfinite(rough[places])][: 4 * _COMPARED_CELLS // min(weight.size, 400)]
-        windows = sliding_window_view(self._light, weight.shape)[np.divmod(places, fits.shape[1])].reshape(len(places), weight.size)
+        windows = sliding_window_view(self._light, weight.shape)[np.divmod(places, fits.shape[1])].reshape(
+            len(places), weight.size
+        )
         windows -= colour[0]
         ways = [np.stack([part.ravel(), part[::-1, ::-1].ravel()], 1) for part in (weight, weight * pattern)]
         shade = windows @ ways[0]
@@ -110,7 +131,9 @@ class Stock:
         """The mean colour and the contrast of the rectangle whose corner is at each cell, and their sum of squares."""
         means = cv2.blur(self._lab, (columns, rows), anchor=(0, 0)).reshape(-1, 3).T
         variance = cv2.blur(np.square(self._light), (columns, rows), anchor=(0, 0)).ravel() - means[0] ** 2
-        summary = np.vstack([means * _COLOUR_WEIGHT**0.5, np.sqrt(_CONTRAST_WEIGHT * variance.clip(0))]).astype(np.float32, order="C")
+        summary = np.vstack([means * _COLOUR_WEIGHT**0.5, np.sqrt(_CONTRAST_WEIGHT * variance.clip(0))]).astype(
+            np.float32, order="C"
+        )
         return summary, np.square(summary).sum(0)
 
     def _plug(self, row: int, column: int, shape: tuple[int, ...], turned: bool, cost: float) -> Plug:
@@ -119,14 +142,25 @@ class Stock:
         centre = np.array([column, row - self._starts[number]]) * _CELL_MM + size / 2
         # A hair smaller, so that two plugs side by side do not overlap by rounding.
         size_mm, mismatch = (size - 0.05).round(2).tolist(), round(max(float(cost), 0), 2)
-        return Plug(strip=list(self.strips)[number], centre_mm=centre.round(2).tolist(), size_mm=size_mm, turn_deg=180 if turned else 0, mismatch=mismatch)
+        return Plug(
+            strip=list(self.strips)[number],
+            centre_mm=centre.round(2).tolist(),
+            size_mm=size_mm,
+            turn_deg=180 if turned else 0,
+            mismatch=mismatch,
+        )
 
     def cut(self, plug: Plug, template: Template) -> NDArray[np.uint8]:
         """The strip around a plug, lying as it will in the template's tile."""
         to_strip = _tile_to_grain(template) * (-1 if plug.turn_deg else 1) / STRIP_MM_PER_PX
         size = template.plug.shape
         offset = np.array(plug.centre_mm) / STRIP_MM_PER_PX - 0.5 - to_strip @ (np.array(size) - 1) / 2
-        tile = cv2.warpAffine(self.strips[plug.strip], np.column_stack([to_strip, offset]), size, flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
+        tile = cv2.warpAffine(
+            self.strips[plug.strip],
+            np.column_stack([to_strip, offset]),
+            size,
+            flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
+        )
         return np.ascontiguousarray(tile[..., :3], np.uint8)
 
 
@@ -145,6 +179,14 @@ def _as_cells(template: Template, where: NDArray[np.bool_]) -> tuple[Floats, Flo
     to_tile = np.linalg.inv(to_grain) * STRIP_MM_PER_PX
     matrix = np.column_stack([to_tile, middle - to_tile @ (cells * _CELL_PX - 1) / 2])
     layers = cv2.merge([template.picture, where.view(np.uint8) * np.uint8(255)])
-    fine = cv2.warpAffine(layers, matrix, (cells * _CELL_PX).tolist(), flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP, borderMode=cv2.BORDER_REPLICATE)
+    fine = cv2.warpAffine(
+        layers,
+        matrix,
+        (cells * _CELL_PX).tolist(),
+        flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
+        borderMode=cv2.BORDER_REPLICATE,
+    )
     coarse = cv2.resize(fine.astype(np.float32) / 255, cells.tolist(), interpolation=cv2.INTER_AREA)
-    return np.asarray(cv2.cvtColor(coarse[..., :3], cv2.COLOR_RGB2Lab), np.float32), np.asarray(coarse[..., 3] / coarse[..., 3].sum(), np.float32)
+    return np.asarray(cv2.cvtColor(coarse[..., :3], cv2.COLOR_RGB2Lab), np.float32), np.asarray(
+        coarse[..., 3] / coarse[..., 3].sum(), np.float32
+    )

@@ -27,8 +27,13 @@ def make_strip(scan: NDArray[np.uint8], mm_per_px: float, detector: Detector) ->
 
     usable, clearance_px = np.zeros(wood.shape[:2], np.uint8), _CLEARANCE_MM / mm_per_px
     defects = [call.shape for call in find_calls(detector, scan, sheet, grain, mm_per_px, _SUSPECT)]
-    for shape, value in (sheet.outline.buffer(-clearance_px), 255), *((each.buffer(clearance_px), 0) for each in defects):
+    for shape, value in (
+        (sheet.outline.buffer(-clearance_px), 255),
+        *((each.buffer(clearance_px), 0) for each in defects),
+    ):
         for part in shapely.get_parts(shape) if not shape.is_empty else ():
-            cv2.fillPoly(usable, [moved(np.linalg.inv(to_scan), part.exterior.coords).round().astype(np.int32)], (value,))
+            cv2.fillPoly(
+                usable, [moved(np.linalg.inv(to_scan), part.exterior.coords).round().astype(np.int32)], (value,)
+            )
     strip = cv2.merge([wood, usable])
     return np.asarray(cv2.rotate(strip, cv2.ROTATE_90_CLOCKWISE) if grain == "across" else strip, np.uint8)

@@ -39,14 +39,23 @@ class Template:
         power = np.abs(np.fft.rfft(profile - profile.mean(), 128)[2:]) ** 2 + 1e-9
         spacing_px = 128 * power.sum() / (power * np.arange(2, 65)).sum()
         colour = mean.ravel().round(1).tolist()
-        return Appearance(colour_lab=colour, grain_contrast=round(spread[0, 0], 2), grain_spacing_mm=round(spacing_px * self.mm_per_px, 1))
+        return Appearance(
+            colour_lab=colour,
+            grain_contrast=round(spread[0, 0], 2),
+            grain_spacing_mm=round(spacing_px * self.mm_per_px, 1),
+        )
 
 
-def make_templates(record: Record, picture: NDArray[np.uint8], inpainter: Inpainter, padder: Inpainter) -> dict[int, Template]:
+def make_templates(
+    record: Record, picture: NDArray[np.uint8], inpainter: Inpainter, padder: Inpainter
+) -> dict[int, Template]:
     """By patch id. `padder` fills what is not wood in the tile's outskirts."""
     if not record.patches:
         return {}
-    halos = [shapely.MultiPoint(d.outline_mm).convex_hull.buffer(_HALO_MM + _HALO_SHARE * d.width_mm, 4) for d in record.defects]
+    halos = [
+        shapely.MultiPoint(d.outline_mm).convex_hull.buffer(_HALO_MM + _HALO_SHARE * d.width_mm, 4)
+        for d in record.defects
+    ]
     hidden = [*map(shapely.get_coordinates, halos), *(np.array(patch.outline_mm) for patch in record.patches)]
     bounds = np.array([[*points.min(0), *points.max(0)] for points in hidden])
     wood = shapely.get_coordinates(shapely.Polygon(record.outline_mm).buffer(-2, 1))
@@ -55,13 +64,20 @@ def make_templates(record: Record, picture: NDArray[np.uint8], inpainter: Inpain
     for patch in record.patches:
         mm_to_tile = _placement(patch, np.array(record.mm_to_px))
         to_picture = np.array(record.mm_to_px) @ np.linalg.inv(mm_to_tile)
-        tile = cv2.warpAffine(picture, to_picture[:2], (TILE_PX, TILE_PX), flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
+        tile = cv2.warpAffine(
+            picture, to_picture[:2], (TILE_PX, TILE_PX), flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        )
         reach_mm = TILE_PX / 2 / abs(mm_to_tile[0, 0])
-        near = ((bounds[:, :2] < np.add(patch.centre_mm, reach_mm)) & (bounds[:, 2:] > np.subtract(patch.centre_mm, reach_mm))).all(1)
+        near = (
+            (bounds[:, :2] < np.add(patch.centre_mm, reach_mm))
+            & (bounds[:, 2:] > np.subtract(patch.centre_mm, reach_mm))
+        ).all(1)
         unknown = drawn([hidden[index] for index in np.flatnonzero(near)], mm_to_tile) | ~drawn([wood], mm_to_tile)
         if unknown.all():
             continue
-        template = Template(np.asarray(tile, np.uint8), mm_to_tile, drawn([patch.outline_mm], mm_to_tile), record.grain == "across")
+        template = Template(
+            np.asarray(tile, np.uint8), mm_to_tile, drawn([patch.outline_mm], mm_to_tile), record.grain == "across"
+        )
         templates[patch.id] = template
         batches[_window_px(template.plug, unknown)].append((template.picture, unknown))
 
@@ -72,7 +88,9 @@ def make_templates(record: Record, picture: NDArray[np.uint8], inpainter: Inpain
     return templates
 
 
-def drawn(outlines_mm: list[NDArray[np.float64]] | list[list[tuple[float, float]]], mm_to_tile: Matrix) -> NDArray[np.bool_]:
+def drawn(
+    outlines_mm: list[NDArray[np.float64]] | list[list[tuple[float, float]]], mm_to_tile: Matrix
+) -> NDArray[np.bool_]:
     canvas = np.zeros((TILE_PX, TILE_PX), np.uint8)
     for outline in outlines_mm:
         if len(outline):
@@ -95,7 +113,10 @@ def _middle(side_px: int) -> tuple[slice, slice]:
 
 def _window_px(plug: NDArray[np.bool_], unknown: NDArray[np.bool_]) -> int:
     for side in _WINDOWS_PX:
-        if plug[_middle(side - 2 * _CONTEXT_PX + 4)].sum() == plug.sum() and unknown[_middle(side)].mean() < 1 - _LEAST_KNOWN:
+        if (
+            plug[_middle(side - 2 * _CONTEXT_PX + 4)].sum() == plug.sum()
+            and unknown[_middle(side)].mean() < 1 - _LEAST_KNOWN
+        ):
             return side
     return TILE_PX
 

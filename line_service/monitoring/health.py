@@ -17,19 +17,45 @@ class Advice(NamedTuple):
 
 # The worst first.
 ADVICE = {
-    "controller_stuck": Advice(True, "The controller is not responding", "Stop the infeed. It restarts by itself; call maintenance if this stays."),
-    "store_failing": Advice(True, "Records cannot be stored", "Stop the infeed and call maintenance: the disk is full or failing."),
-    "camera_down": Advice(True, "The camera process is not running", "Stop the infeed. It restarts by itself; call maintenance if this stays."),
-    "camera_fault": Advice(True, "The camera gives no pictures", "Stop the infeed. Check the camera's power, cable and trigger."),
-    "no_worker": Advice(True, "Nothing is inspecting", "Stop the infeed. Workers restart by themselves; call maintenance if this stays."),
+    "controller_stuck": Advice(
+        True,
+        "The controller is not responding",
+        "Stop the infeed. It restarts by itself; call maintenance if this stays.",
+    ),
+    "store_failing": Advice(
+        True, "Records cannot be stored", "Stop the infeed and call maintenance: the disk is full or failing."
+    ),
+    "camera_down": Advice(
+        True,
+        "The camera process is not running",
+        "Stop the infeed. It restarts by itself; call maintenance if this stays.",
+    ),
+    "camera_fault": Advice(
+        True, "The camera gives no pictures", "Stop the infeed. Check the camera's power, cable and trigger."
+    ),
+    "no_worker": Advice(
+        True, "Nothing is inspecting", "Stop the infeed. Workers restart by themselves; call maintenance if this stays."
+    ),
     "cutter_down": Advice(True, "A cutter does not answer", "Check that the patcher is on and connected."),
-    "link_failing": Advice(True, "Jobs cannot be written for the cutter", "Call maintenance: the shared folder is full or gone."),
-    "not_inspecting": Advice(True, "Sheets are passing uninspected", "Look at the latest picture. Check lamps, lens, and that sheets lie apart and in view."),
-    "lens_dirt": Advice(False, "Dirt on the lens or its window", "Clean it. Nothing is punched at that spot until then."),
+    "link_failing": Advice(
+        True, "Jobs cannot be written for the cutter", "Call maintenance: the shared folder is full or gone."
+    ),
+    "not_inspecting": Advice(
+        True,
+        "Sheets are passing uninspected",
+        "Look at the latest picture. Check lamps, lens, and that sheets lie apart and in view.",
+    ),
+    "lens_dirt": Advice(
+        False, "Dirt on the lens or its window", "Clean it. Nothing is punched at that spot until then."
+    ),
     "hold_infeed": Advice(False, "The patcher's buffer is full", "Hold the infeed until it catches up."),
     "disk_low": Advice(False, "The disk is nearly full", "Tell maintenance."),
-    "no_templates": Advice(False, "Too busy to make templates", "Punches still go out. Slow the infeed, or ask for another worker."),
-    "no_stock": Advice(False, "No stock to choose plugs from", "Punches still go out, with unmatched plugs. Scan and load new strips."),
+    "no_templates": Advice(
+        False, "Too busy to make templates", "Punches still go out. Slow the infeed, or ask for another worker."
+    ),
+    "no_stock": Advice(
+        False, "No stock to choose plugs from", "Punches still go out, with unmatched plugs. Scan and load new strips."
+    ),
 }
 
 

@@ -39,7 +39,9 @@ class Metrics:
         self._problems = gauge("problem", "1 while the problem lasts.", ["problem"])
         self._surveyed = gauge("survey_timestamp_seconds", "When the controller's loop last checked the line.")
         self._last_sheet = gauge("last_sheet_timestamp_seconds", "When the last outcome was stored.")
-        self._in_use = gauge("line_in_use", "1 while the PLC says that the belt runs or, with no PLC, for 15 minutes after a sheet.")
+        self._in_use = gauge(
+            "line_in_use", "1 while the PLC says that the belt runs or, with no PLC, for 15 minutes after a sheet."
+        )
         self._workers = gauge("workers", "Workers ready or busy.")
         self._queue = gauge("waiting_sheets", "Sheets that wait for a worker.")
         self._backlog = gauge("cutter_backlog_jobs", "Jobs not yet reported.", ["cutter"])
@@ -83,14 +85,18 @@ class Metrics:
         for stage, seconds in record.seconds.items():
             (self._latency if stage == "total" else self._stages.labels(stage)).observe(seconds)
         if shadow := record.shadow:
-            self._shadow.labels(str((shadow.grade_after, shadow.punches) == (record.grade_after, len(record.patches))).lower()).inc()
+            self._shadow.labels(
+                str((shadow.grade_after, shadow.punches) == (record.grade_after, len(record.patches))).lower()
+            ).inc()
 
     def job_closed(self, cutter: str, state: State, dies: list[str]) -> None:
         self._jobs.labels(cutter, state).inc()
         for die in dies:
             self._punches.labels(die).inc()
 
-    def survey(self, health: Health, workers: int, waiting: int, backlogs: dict[str, int], free_bytes: int, rejections: int) -> None:
+    def survey(
+        self, health: Health, workers: int, waiting: int, backlogs: dict[str, int], free_bytes: int, rejections: int
+    ) -> None:
         for code in ADVICE:
             self._problems.labels(code).set(any(problem.code == code for problem in health.problems))
         self._surveyed.set_to_current_time()

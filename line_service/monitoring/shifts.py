@@ -36,7 +36,17 @@ def working_day(now: datetime, shifts: Shifts) -> date:
 
 def report(database: sqlite3.Connection, start: datetime, end: datetime) -> ShiftReport:
     span = start.timestamp(), end.timestamp()
-    names = "Totals", "Outcomes", "Grade before", "Grade as planned", "Grade as patched", "Jobs", "Punches confirmed", "Not inspected", "Blind gaps"
+    names = (
+        "Totals",
+        "Outcomes",
+        "Grade before",
+        "Grade as planned",
+        "Grade as patched",
+        "Jobs",
+        "Punches confirmed",
+        "Not inspected",
+        "Blind gaps",
+    )
     tables = {name: Counter[str]() for name in names}
     totals, area_m2 = tables["Totals"], 0.0
     totals["sheets"] = 0
@@ -53,14 +63,26 @@ def report(database: sqlite3.Connection, start: datetime, end: datetime) -> Shif
             tables["Not inspected"][reason] += count
             continue
         area_m2 += area
-        for table, grade in ("Grade before", before), ("Grade as planned", after), ("Grade as patched", after if done else before):
+        for table, grade in (
+            ("Grade before", before),
+            ("Grade as planned", after),
+            ("Grade as patched", after if done else before),
+        ):
             tables[table][grade or "reject"] += count
         tables["Jobs"][state] += count
     punches = "SELECT die, count(*) FROM sheets JOIN punches USING (sequence) WHERE at >= ? AND at < ? GROUP BY die"
     tables["Punches confirmed"].update(dict(database.execute(punches, span).fetchall()))
-    tables["Blind gaps"].update(dict(database.execute("SELECT reason, count(*) FROM gaps WHERE until >= ? AND until < ? GROUP BY 1", span).fetchall()))
+    tables["Blind gaps"].update(
+        dict(
+            database.execute(
+                "SELECT reason, count(*) FROM gaps WHERE until >= ? AND until < ? GROUP BY 1", span
+            ).fetchall()
+        )
+    )
     sums = {**totals, "m² inspected": round(area_m2, 1), "punches confirmed": tables["Punches confirmed"].total()}
-    return ShiftReport(start, end, {name: dict(sorted(table.items())) for name, table in tables.items()} | {"Totals": sums})
+    return ShiftReport(
+        start, end, {name: dict(sorted(table.items())) for name, table in tables.items()} | {"Totals": sums}
+    )
 
 
 def reports_on(database: sqlite3.Connection, day: date, shifts: Shifts) -> list[ShiftReport]:
@@ -73,7 +95,10 @@ def as_csv(reports: list[ShiftReport]) -> bytes:
     writer.writerow(["shift_start", "shift_end", "table", "item", "value"])
     for each in reports:
         for table, items in each.tables.items():
-            writer.writerows([each.start.isoformat(), each.end.isoformat(), table, _inert(item), value] for item, value in items.items())
+            writer.writerows(
+                [each.start.isoformat(), each.end.isoformat(), table, _inert(item), value]
+                for item, value in items.items()
+            )
     return text.getvalue().encode("utf-8-sig")
 
 

@@ -2,7 +2,14 @@
 
 from typing import get_args
 
-from prometheus_client import CollectorRegistry, Counter, Gauge, ProcessCollector, disable_created_metrics, start_http_server
+from prometheus_client import (
+    CollectorRegistry,
+    Counter,
+    Gauge,
+    ProcessCollector,
+    disable_created_metrics,
+    start_http_server,
+)
 
 from camera.sources import FaultKind
 
@@ -25,7 +32,9 @@ class CameraMetrics(_Served):
         super().__init__()
         self.frames = Counter("veneer_frames", "Whole frames read.", registry=self._registry)
         self.faults = Counter("veneer_frame_faults", "Camera faults.", ["kind"], registry=self._registry)
-        self.held = Gauge("veneer_camera_held_bytes", "Frames whose outcome is not yet stored.", registry=self._registry)
+        self.held = Gauge(
+            "veneer_camera_held_bytes", "Frames whose outcome is not yet stored.", registry=self._registry
+        )
         for kind in get_args(FaultKind):
             self.faults.labels(kind)
 
@@ -34,7 +43,9 @@ class WorkerMetrics(_Served):
     def __init__(self) -> None:
         super().__init__()
         self.busy = Counter("veneer_worker_busy_seconds", "Time spent on sheets.", registry=self._registry)
-        self.failures = Counter("veneer_worker_failures", "Sheets that raised an error.", ["reason"], registry=self._registry)
+        self.failures = Counter(
+            "veneer_worker_failures", "Sheets that raised an error.", ["reason"], registry=self._registry
+        )
         self.gpu_memory = Gauge("veneer_gpu_memory_bytes", "GPU memory reserved; 0 on a CPU.", registry=self._registry)
         for reason in "gpu_memory", "worker_error":
             self.failures.labels(reason)

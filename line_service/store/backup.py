@@ -21,8 +21,12 @@ def backup(data_dir: Path, out: Path, all_pictures: bool) -> int:
         with copy:
             copy.execute("DELETE FROM pictures WHERE keep < ?", [not all_pictures])
             # A restored line must not send these again: the cutter will have dealt with them since.
-            copy.execute("UPDATE jobs SET state = 'unknown', detail = 'open at the backup' WHERE state IN ('queued', 'accepted')")
+            copy.execute(
+                "UPDATE jobs SET state = 'unknown', detail = 'open at the backup' WHERE state IN ('queued', 'accepted')"
+            )
         for row in pictures.kept(copy, pictures.Keep.RECENT):
             with suppress(FileNotFoundError, shutil.Error):  # pruned since
-                shutil.copytree(data_dir / pictures.folder_of(row["sheet_id"]), out / pictures.folder_of(row["sheet_id"]))
+                shutil.copytree(
+                    data_dir / pictures.folder_of(row["sheet_id"]), out / pictures.folder_of(row["sheet_id"])
+                )
         return int(copy.execute("SELECT count(*) FROM sheets").fetchone()[0])

@@ -11,7 +11,9 @@ def add(database: sqlite3.Connection, cutter: str, job: Job) -> None:
 
 def still_open(database: sqlite3.Connection, cutter: str) -> list[tuple[Job, bool]]:
     """Each with whether the cutter has accepted it."""
-    rows = database.execute("SELECT json, state FROM jobs WHERE cutter = ? AND state IN ('queued', 'accepted') ORDER BY sequence", [cutter])
+    rows = database.execute(
+        "SELECT json, state FROM jobs WHERE cutter = ? AND state IN ('queued', 'accepted') ORDER BY sequence", [cutter]
+    )
     return [(Job.model_validate_json(text), state == "accepted") for text, state in rows]
 
 
@@ -31,8 +33,13 @@ def close(database: sqlite3.Connection, cutter: str, report: Report) -> list[str
     made = [punch for punch in Job.model_validate_json(row["json"]).punches if punch.id in report.punched]
     with database:
         kept = row["json"] if report.state == "unknown" else None
-        database.execute("UPDATE jobs SET state = ?, detail = ?, json = ? WHERE sequence = ?", [report.state, report.detail, kept, report.sequence])
-        database.executemany("INSERT OR IGNORE INTO punches VALUES (?, ?, ?)", [(report.sequence, punch.id, punch.die) for punch in made])
+        database.execute(
+            "UPDATE jobs SET state = ?, detail = ?, json = ? WHERE sequence = ?",
+            [report.state, report.detail, kept, report.sequence],
+        )
+        database.executemany(
+            "INSERT OR IGNORE INTO punches VALUES (?, ?, ?)", [(report.sequence, punch.id, punch.die) for punch in made]
+        )
     return [punch.die for punch in made]
 
 

@@ -60,8 +60,12 @@ def note(database: sqlite3.Connection, sequence: int, size_bytes: int, keep: Kee
 def flag(database: sqlite3.Connection, sequence: int, what: str) -> bool:
     """Returns whether the sheet still has its pictures."""
     with database:
-        database.execute("INSERT OR IGNORE INTO flags SELECT sequence, ? FROM sheets WHERE sequence = ?", [what, sequence])
-        return bool(database.execute("UPDATE pictures SET keep = ? WHERE sequence = ?", [Keep.FLAGGED, sequence]).rowcount)
+        database.execute(
+            "INSERT OR IGNORE INTO flags SELECT sequence, ? FROM sheets WHERE sequence = ?", [what, sequence]
+        )
+        return bool(
+            database.execute("UPDATE pictures SET keep = ? WHERE sequence = ?", [Keep.FLAGGED, sequence]).rowcount
+        )
 
 
 def prune(database: sqlite3.Connection, data_dir: Path, settings: StoreSettings) -> int:
@@ -86,5 +90,7 @@ def prune(database: sqlite3.Connection, data_dir: Path, settings: StoreSettings)
 
 
 def kept(database: sqlite3.Connection, least: Keep) -> list[sqlite3.Row]:
-    query = "SELECT sequence, sheet_id, keep FROM pictures JOIN sheets USING (sequence) WHERE keep >= ? ORDER BY sequence"
+    query = (
+        "SELECT sequence, sheet_id, keep FROM pictures JOIN sheets USING (sequence) WHERE keep >= ? ORDER BY sequence"
+    )
     return database.execute(query, [least]).fetchall()

@@ -29,7 +29,9 @@ def relight(rng: np.random.Generator, light: NDArray[np.float32]) -> NDArray[np.
     """Varies (H, W, 3) relative colour as other lamps, lenses, cameras and species would."""
     height, width = light.shape[:2]
     if rng.random() < 0.12:  # overexposed
-        light = np.minimum(light.reshape(height, -1), np.tile(rng.random(3, np.float32) * 0.3, width)).reshape(light.shape)
+        light = np.minimum(light.reshape(height, -1), np.tile(rng.random(3, np.float32) * 0.3, width)).reshape(
+            light.shape
+        )
     if rng.random() < 0.12:  # a coarser camera
         small = cv2.resize(light, None, fx=0.7, fy=0.7, interpolation=cv2.INTER_LINEAR)
         light = np.asarray(cv2.resize(small, (width, height)), np.float32)

@@ -28,7 +28,7 @@ class Crops:
         self._samples, self._rng = data.samples, rng
         self._labels = [(sample, label) for sample in data.samples for label in sample.labels]
         self._label_chances = balanced([label.kind for _, label in self._labels], 0.35)
-        areas = np.array([sample.mask.size for sample in data.samples])
+        areas = np.array([sample.area_px for sample in data.samples])
         self._sample_chances = areas / areas.sum()
 
     def batch(self, count: int, device: torch.device) -> tuple[Tensor, Tensor]:
@@ -41,12 +41,14 @@ class Crops:
             places.append((sample, rng.uniform(box[:2], box[2:]) + rng.uniform(-0.8, 0.8, 2) * half))
         for index in rng.choice(len(self._samples), count - near, p=self._sample_chances):
             sample = self._samples[index]
-            places.append((sample, rng.uniform(0, sample.mask.shape[::-1])))
+            places.append((sample, rng.uniform(0, sample.shape[::-1])))
 
         pictures, masks = [], []
         for sample, centre in places:
-            inside = np.clip(centre, half, np.array(sample.mask.shape[::-1]) - half)
+            inside = np.clip(centre, half, np.array(sample.shape[::-1]) - half)
             picture, mask = crop(sample, random_pose(rng, inside, _SIZE_PX, zoom=1.3, turn_deg=4), _SIZE_PX)
             pictures.append(relight(rng, relative(torch.from_numpy(picture), torch.from_numpy(sample.colour)).numpy()))
             masks.append(mask)
-        return torch.from_numpy(np.stack(pictures)).to(device).permute(0, 3, 1, 2), torch.from_numpy(np.stack(masks)).to(device)
+        return torch.from_numpy(np.stack(pictures)).to(device).permute(0, 3, 1, 2), torch.from_numpy(
+            np.stack(masks)
+        ).to(device)

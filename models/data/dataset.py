@@ -1,21 +1,29 @@
-"""Data sets: folders of `images/`, `masks/` and `classes.txt`, or plain folders of good wood."""
+"""Data sets. Labels stay in memory; pictures are read as they are needed, so a set may be larger than memory."""
 
+import re
 import zlib
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, partial
 from pathlib import Path
 
 import cv2
 import numpy as np
+from cachetools import LRUCache, cached
 from numpy.typing import NDArray
-from PIL import Image
 
-from models.data.pictures import find_pictures, read_rgb
+from models.data.formats import Item, find_items
+from models.data.pictures import read_rgb
+from models.detection.direction import runs_across
 from models.detection.region import Region, components
 from models.detection.tone import wood_colour
 
 BACKGROUND = "background"
+_PIXELS: LRUCache[object, NDArray[np.uint8]] = LRUCache(3 * 10**9, getsizeof=lambda array: array.nbytes)
+# What the labelling tools add to a name, and what marks a tile: _tile3, _r1_c2, _512_1024.
+_NOT_THE_SHEET = re.compile(
+    r"^[0-9a-f]{8}-|_[a-z]+\.rf\.\w+$|[_-](tile|crop|part)[_-]?[\d_-]+|[_-][rxy]?\d{1,4}[_-][cxy]?\d{1,4}(?=$|_[a-z]+\.rf)"
+)
 
 
 @dataclass(frozen=True)
@@ -24,75 +32,154 @@ class Label:
     region: Region
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Sample:
-    name: str
-    picture: NDArray[np.uint8]  # RGB
-    mask: NDArray[np.uint8]  # indices into the data set's classes
+    """Its grain runs down."""
 
-    @cached_property
+    name: str
+    split: str
+    shape: tuple[int, ...]
+    labels: list[Label]
+    checksum: int  # of the pixels
+    read: Callable[[], NDArray[np.uint8]]
+
+    @classmethod
+    def of(
+        cls,
+        name: str,
+        picture: NDArray[np.uint8],
+        mask: NDArray[np.uint8],
+        split: str = "train",
+        read: Callable[[], NDArray[np.uint8]] | None = None,
+    ) -> "Sample":
+        labels = [Label(int(kind), region) for kind in np.unique(mask[mask > 0]) for region in components(mask == kind)]
+        sample = cls(name, split, mask.shape, labels, zlib.crc32(picture.tobytes()), read or (lambda: picture))
+        _PIXELS[sample, "picture"] = picture
+        return sample
+
+    @property
+    @cached(_PIXELS, key=lambda sample: (sample, "picture"))
+    def picture(self) -> NDArray[np.uint8]:
+        return self.read()
+
+    @property
+    @cached(_PIXELS, key=lambda sample: (sample, "mask"))
+    def mask(self) -> NDArray[np.uint8]:
+        mask = np.zeros(self.shape, np.uint8)
+        for label in self.labels:
+            mask[label.region.box.slices][label.region.pixels] = label.kind
+        return mask
+
+    @property
     def area_px(self) -> int:
-        return self.mask.size
+        return self.shape[0] * self.shape[1]
 
     @cached_property
     def colour(self) -> NDArray[np.float32]:
         return wood_colour(self.picture)
 
-    @cached_property
-    def labels(self) -> list[Label]:
-        kinds = np.unique(self.mask[self.mask > 0])
-        return [Label(int(kind), region) for kind in kinds for region in components(self.mask == kind)]
+    @property
+    def sheet(self) -> str:
+        return _NOT_THE_SHEET.sub("", Path(self.name).stem)
 
 
 @dataclass(frozen=True)
 class Dataset:
     classes: list[str]  # the first is the background
     samples: list[Sample]
+    faults: list[str] = field(default_factory=list)  # files left out
+    doubts: list[str] = field(default_factory=list)
 
     def fingerprint(self) -> dict[str, int]:
         """Enough to tell one set of pictures and labels from another."""
-        checksum = 0
-        for sample in self.samples:
-            checksum = zlib.crc32(sample.picture[::8, ::8].tobytes(), zlib.crc32(sample.mask.tobytes(), checksum))
-        return {"pictures": len(self.samples), "crc32": checksum}
+        facts = [
+            (sample.checksum, [(label.kind, label.region.box) for label in sample.labels]) for sample in self.samples
+        ]
+        return {
+            "pictures": len(self.samples),
+            "labels": sum(len(labels) for _, labels in facts),
+            "crc32": zlib.crc32(repr(facts).encode()),
+        }
+
+    def part(self, split: str) -> "Dataset":
+        return Dataset(self.classes, [sample for sample in self.samples if sample.split == split])
+
+    def for_testing(self) -> "Dataset":
+        """The test split, or all of it if it has none."""
+        return self.part("test") if self.part("test").samples else self
+
+    def for_training(self) -> tuple["Dataset", "Dataset"]:
+        """Training and validation. With no split given, one sheet in seven is held out, with all of its tiles."""
+        train, val = self.part("train"), self.part("val")
+        sheets = sorted({sample.sheet for sample in train.samples}, key=lambda sheet: zlib.crc32(sheet.encode()))
+        held = set() if val.samples else set(sheets[: len(sheets) // 7])
+        kept = [sample for sample in train.samples if sample.sheet not in held]
+        return Dataset(self.classes, kept), Dataset(
+            self.classes, val.samples or [s for s in train.samples if s.sheet in held]
+        )
 
 
-def load(folders: Sequence[Path], classes: Sequence[str] = (BACKGROUND,)) -> Dataset:
-    """Joins the folders by class name. Names that are not in `classes` are added after them."""
-    names, samples = list(classes), []
+def class_name(given: str) -> str:
+    return re.sub(r"[\s-]+", "_", given.strip().lower())
+
+
+def survey(
+    folders: Sequence[Path],
+    classes: Sequence[str] = (BACKGROUND,),
+    renames: Mapping[str, str] | None = None,
+    zoom: float = 1,
+) -> Dataset:
+    """Joins the folders by class name, after `classes`. Pictures are scaled by `zoom`. Bad files are named and left out."""
+    data, unused = (
+        Dataset(list(classes), []),
+        {class_name(old): class_name(new) for old, new in (renames or {}).items()},
+    )
+    mapping = dict(unused)
     for folder in folders:
-        if (folder / "masks").is_dir():
-            own = _read_classes(folder / "classes.txt")[1:]
-            names += [name for name in dict.fromkeys(own) if name not in names]
-            renumber = np.array([0] + [names.index(name) for name in own], np.uint8)
-            samples += [_labelled(path, folder, renumber) for path in find_pictures([folder / "images"])]
-        else:
-            for path in find_pictures([folder / "images" if (folder / "images").is_dir() else folder]):
-                picture = read_rgb(path)
-                samples.append(Sample(path.name, picture, np.zeros(picture.shape[:2], np.uint8)))
-    return Dataset(names, samples)
+        for item in find_items(folder):
+            own = [mapping.get(name, name) for name in map(class_name, item.classes[1:])]
+            unused = {old: new for old, new in unused.items() if old not in map(class_name, item.classes)}
+            data.classes.extend(name for name in dict.fromkeys(own) if name not in data.classes)
+            doubts: list[str] = []
+            try:
+                data.samples.append(_sample(item, np.array([0, *map(data.classes.index, own)], np.uint8), zoom, doubts))
+            except (ValueError, OSError) as error:
+                data.faults.append(str(error) if str(item.picture) in str(error) else f"{item.picture}: {error}")
+            data.doubts.extend(f"{item.picture}: {doubt}" for doubt in set(doubts))
+    if unused:
+        raise ValueError(f"the data has no class named '{next(iter(unused))}' to rename")
+    return data
 
 
-def _read_classes(path: Path) -> list[str]:
-    names = [line.strip() for line in path.read_text("utf-8-sig").rstrip().splitlines()]
-    if "" in names:
-        raise ValueError(f"{path}: line {names.index('') + 1} is empty, but each line names the mask value it counts to")
-    return names
+def load(
+    folders: Sequence[Path],
+    classes: Sequence[str] = (BACKGROUND,),
+    renames: Mapping[str, str] | None = None,
+    zoom: float = 1,
+) -> Dataset:
+    """As `survey`, but a bad file is an error."""
+    if (data := survey(folders, classes, renames, zoom)).faults:
+        raise ValueError(f"{data.faults[0]} ({len(data.faults)} bad in all: see `veneer dataset check`)")
+    return data
 
 
-def _labelled(path: Path, folder: Path, renumber: NDArray[np.uint8]) -> Sample:
-    mask_path = folder / "masks" / f"{path.stem}.png"
-    picture = read_rgb(path)
-    with Image.open(mask_path) as file:  # Pillow keeps a palette's indices, where OpenCV gives its colours
-        mask = np.asarray(file if file.mode in ("P", "I;16") else file.convert("L"))
-    if mask.shape != picture.shape[:2]:
-        raise ValueError(f"{mask_path} is not the size of its picture")
-    if mask.max() >= len(renumber):
-        raise ValueError(f"{mask_path} holds the value {mask.max()}, but classes.txt ends at {len(renumber) - 1}")
-    return Sample(path.name, picture, renumber[mask])
+def _sample(item: Item, renumber: NDArray[np.uint8], zoom: float, doubts: list[str]) -> Sample:
+    picture = read_rgb(item.picture)
+    mask = renumber[item.draw((picture.shape[0], picture.shape[1]), doubts)]
+    rows, columns = (side // 6 for side in mask.shape)
+    pose = partial(_posed, zoom=zoom, across=runs_across(picture[rows : -rows or None, columns : -columns or None]))
+    return Sample.of(item.picture.name, pose(picture), pose(mask), item.split, lambda: pose(read_rgb(item.picture)))
 
 
-def crop(sample: Sample, to_sample: NDArray[np.float64], size: tuple[int, int]) -> tuple[NDArray[np.uint8], NDArray[np.uint8]]:
+def _posed(pixels: NDArray[np.uint8], zoom: float, across: bool) -> NDArray[np.uint8]:
+    method = cv2.INTER_NEAREST_EXACT if pixels.ndim == 2 else cv2.INTER_AREA if zoom < 1 else cv2.INTER_CUBIC
+    scaled = cv2.resize(pixels, None, fx=zoom, fy=zoom, interpolation=method) if abs(zoom - 1) > 0.02 else pixels
+    return np.asarray(cv2.transpose(scaled) if across else scaled, np.uint8)
+
+
+def crop(
+    sample: Sample, to_sample: NDArray[np.float64], size: tuple[int, int]
+) -> tuple[NDArray[np.uint8], NDArray[np.uint8]]:
     """The picture and mask under a 2 × 3 map from crop pixels to sample pixels. `size` is width and height."""
     picture = cv2.warpAffine(sample.picture, to_sample, size, flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
     mask = cv2.warpAffine(sample.mask, to_sample, size, flags=cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP)

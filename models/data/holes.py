@@ -39,4 +39,8 @@ def _centre(rng: np.random.Generator, side_px: int, size: NDArray[np.generic]) -
     return np.asarray(side_px / 2 + rng.uniform(-0.6, 0.6, 2) * slack).round().astype(np.int64)
 
 
-SHAPES: dict[str, Callable[[np.random.Generator, int, float], Hole]] = {"square": square, "oval": oval, "strokes": strokes}
+SHAPES: dict[str, Callable[[np.random.Generator, int, float], Hole]] = {
+    "square": square,
+    "oval": oval,
+    "strokes": strokes,
+}

@@ -48,7 +48,10 @@ class Tiles:
         tile = wood.astype(np.float32) / 255
         if "rotate" in augment and rng.random() < 0.25:
             turn = cv2.getRotationMatrix2D((side / 2, side / 2), rng.normal(0, 4), 1.15)
-            tile = np.asarray(cv2.warpAffine(tile, turn, (side, side), flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REFLECT), np.float32)
+            tile = np.asarray(
+                cv2.warpAffine(tile, turn, (side, side), flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REFLECT),
+                np.float32,
+            )
         if "brightness" in augment:
             tile *= rng.uniform(0.7, 1.2)
         if "colour" in augment and rng.random() < 0.5:

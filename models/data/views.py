@@ -49,7 +49,7 @@ def examples(data: Dataset, families: list[int], propose: Callable[[Sample], lis
 
 
 def _label_under(candidate: Candidate, sample: Sample, families: list[int]) -> Label | None:
-    area = Region(candidate.box, np.ones((candidate.box.height, candidate.box.width), bool))
+    area = Region.filling(candidate.box)
     best, best_fit = None, 0.0
     for label in sample.labels:
         shared = area.overlap(label.region)
@@ -79,13 +79,15 @@ class Views:
         spread = np.tile([1 + 0.06 * box.width, 1 + 0.08 * box.height], 2)
         left, top, right, bottom = np.round(box + rng.normal(0, spread)).astype(int).tolist()
         box = Box(left, top, max(right, left + 4), max(bottom, top + 4))
-        if box.meet(frame_of(example.sample.mask)).empty:
+        if box.meet(frame_of(example.sample.picture)).empty:
             box = example.box
         window = window_around(box)
 
         seen = view(torch.from_numpy(example.sample.picture), torch.from_numpy(example.sample.colour), window)
         covered = example.label.region.seen_in(window) if example.label else np.zeros((1, 1), bool)
-        mask = torch.from_numpy(cv2.resize(covered.astype(np.float32), (VIEW_PX // 2,) * 2, interpolation=cv2.INTER_AREA))
+        mask = torch.from_numpy(
+            cv2.resize(covered.astype(np.float32), (VIEW_PX // 2,) * 2, interpolation=cv2.INTER_AREA)
+        )
         mirrored = [axis for axis in (0, 1) if rng.random() < 0.5]
         seen = torch.from_numpy(relight(rng, seen.flip(mirrored).contiguous().numpy()))
         return seen, torch.tensor(hints(box, example.family)), mask.flip(mirrored)[None]

@@ -42,4 +42,8 @@ def _pieces(region: Region) -> list[Region]:
     if box.height <= _LONGEST_CELLS:
         return [region]
     cuts = np.linspace(0, box.height, -(-box.height // _LONGEST_CELLS) + 1).astype(int).tolist()
-    return [part for start, end in pairwise(cuts) for part in components(region.pixels[start:end], box.left, box.top + start)]
+    return [
+        part
+        for start, end in pairwise(cuts)
+        for part in components(region.pixels[start:end], box.left, box.top + start)
+    ]

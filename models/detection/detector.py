@@ -18,7 +18,6 @@ from models.detection.region import Box, Region, components, frame_of
 from models.detection.scan import CELL_PX, MULTIPLE_PX
 from models.detection.tone import wood_colour
 from models.runtime import runner
-from models.weights_io import load_weights
 
 _BATCH = 32
 _SURE = 0.85  # below this, the look also tries the candidate's mirror images
@@ -29,15 +28,16 @@ _HOPELESS = 0.97  # a chance of being background at which a candidate is not wor
 class Detector:
     """Takes RGB pictures at `settings.mm_per_px`, with the grain running down and anything but wood dark."""
 
-    def __init__(self, network: DetectorNet, settings: DetectorSettings, graphs: Mapping[str, bytes], device: torch.device) -> None:
-        self.settings, self._device = settings, device
+    def __init__(
+        self, network: DetectorNet, settings: DetectorSettings, graphs: Mapping[str, bytes], device: torch.device
+    ) -> None:
+        self.settings, self._device, self._memory = settings, device, network.memory.to(device)
         self._scan = runner(WholeScan(network.scan), graphs.get("scan"), device)
         self._look = runner(network.look, graphs.get("look"), device)
 
     @classmethod
     def load(cls, bundle: Bundle, device: torch.device, graphs: bool = True) -> "Detector":
-        settings = DetectorSettings.check(bundle.manifest.settings, "the detector's manifest")
-        load_weights(network := DetectorNet(len(settings.classes)), bundle.weights)
+        network, settings = DetectorNet.load(bundle)
         fold_norms(network)
         return cls(network, settings, bundle.graphs if graphs else {}, device)
 
@@ -59,8 +59,14 @@ class Detector:
     def _upload(self, picture: NDArray[np.uint8], colour: NDArray[np.float32] | None) -> tuple[Tensor, Tensor]:
         colour = wood_colour(picture) if colour is None else colour
         rows, columns = (max(2 * MULTIPLE_PX - side, -side % MULTIPLE_PX) for side in picture.shape[:2])
-        padded = cv2.copyMakeBorder(picture, 0, rows, 0, columns, cv2.BORDER_CONSTANT, value=colour.tolist()) if rows or columns else picture
-        return torch.from_numpy(np.ascontiguousarray(padded)).to(self._device), torch.from_numpy(colour).to(self._device)
+        padded = (
+            cv2.copyMakeBorder(picture, 0, rows, 0, columns, cv2.BORDER_CONSTANT, value=colour.tolist())
+            if rows or columns
+            else picture
+        )
+        return torch.from_numpy(np.ascontiguousarray(padded)).to(self._device), torch.from_numpy(colour).to(
+            self._device
+        )
 
     def _candidates(self, pixels: Tensor, tone: Tensor, frame: Box) -> list[Candidate]:
         chances = self._scan(pixels, tone)[0][:, : -(-frame.height // CELL_PX), : -(-frame.width // CELL_PX)]
@@ -69,26 +75,35 @@ class Detector:
     def _look_at(self, candidates: list[Candidate], pixels: Tensor, tone: Tensor, frame: Box) -> list[Finding]:
         views = torch.stack([view(pixels, tone, window_around(each.box)) for each in candidates]).permute(0, 3, 1, 2)
         hinted = torch.tensor([hints(each.box, each.family) for each in candidates], device=self._device)
-        kinds, masks = self._look(views, hinted)
+        kinds, masks, features = self._look(views, hinted)
         chances, masks = kinds.softmax(1), masks.sigmoid()
         if (unsure := chances.amax(1) < _SURE).any():
             for axes in _MIRRORS:
-                kinds, mirrored = self._look(views[unsure].flip(axes), hinted[unsure])
+                kinds, mirrored, _ = self._look(views[unsure].flip(axes), hinted[unsure])
                 chances[unsure] += kinds.softmax(1)
                 masks[unsure] += mirrored.sigmoid().flip(axes)
         looks = chances.sum(1, True)
-        seen = zip(candidates, (chances / looks).cpu().numpy(), (masks[:, 0] / looks[..., None]).cpu().numpy(), strict=True)
-        found = (_outlined(candidate, chance, mask, frame) for candidate, chance, mask in seen if chance[0] < _HOPELESS)
+        parts = chances / looks, masks[:, 0] / looks[..., None], features, self._memory.like_good_wood(features)
+        seen = zip(candidates, *(part.cpu().numpy() for part in parts), strict=True)
+        found = (_outlined(frame, *each) for *each, good in seen if each[1][0] < _HOPELESS and not good)
         return [finding for finding in found if finding]
 
 
-def _outlined(candidate: Candidate, chances: NDArray[np.float32], mask: NDArray[np.float32], frame: Box) -> Finding | None:
+def _outlined(
+    frame: Box,
+    candidate: Candidate,
+    chances: NDArray[np.float32],
+    mask: NDArray[np.float32],
+    features: NDArray[np.float32],
+) -> Finding | None:
     window = window_around(candidate.box)
     seen = window.meet(frame)
     share = cv2.resize(mask, (window.width, window.height))[seen.within(window).slices]
     level = min(0.45, 0.6 * float(share.max()))  # a hairline crack is never half of a cell
-    region: Region | None = max(components(share > level, seen.left, seen.top), key=lambda part: part.area, default=None)
+    region: Region | None = max(
+        components(share > level, seen.left, seen.top), key=lambda part: part.area, default=None
+    )
     if not region:
         return None
     crispness = float(np.square(share).sum() / share.sum())
-    return Finding(region, chances, candidate.peak, crispness)
+    return Finding(region, chances, candidate.peak, crispness, features)

@@ -1,7 +1,7 @@
 """From what the look saw in each candidate to one named call for each defect."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,6 +20,7 @@ class Finding:
     chances: NDArray[np.float32]  # by class; the first is the background
     peak: float  # of the scan
     crispness: float  # of the mask: 1 when every pixel of it is certain
+    features: NDArray[np.float32]  # of the look
 
     @property
     def real(self) -> float:
@@ -63,7 +64,7 @@ def _merged(first: Finding, second: Finding, settings: DetectorSettings) -> Find
     kinds, shared = (first.kind(settings), second.kind(settings)), first.region.overlap(second.region)
     akin = settings.families[kinds[0]] == settings.families[kinds[1]]
     if kinds[0] == kinds[1] and shared and second.real > _WORTH_JOINING:
-        return Finding(union([first.region, second.region]), first.chances, max(first.peak, second.peak), first.crispness)
+        return replace(first, region=union([first.region, second.region]), peak=max(first.peak, second.peak))
     return first if shared > _SAME * second.region.area and (akin or shared > _SAME * first.region.area) else None
 
 

@@ -11,6 +11,7 @@ from models.detection.region import Box
 from models.detection.tone import relative
 
 VIEW_PX = 64
+FEATURES = 160
 _LEAST_WINDOW_PX = 44
 
 
@@ -38,7 +39,7 @@ def hints(box: Box, family: int) -> list[float]:
 
 
 class LookNet(nn.Module):
-    """Views and their hints to class logits (the first is the background), and mask logits at half the size."""
+    """Views and their hints to class logits (the first is the background), mask logits at half the size, and features."""
 
     def __init__(self, classes: int) -> None:
         super().__init__()
@@ -50,12 +51,12 @@ class LookNet(nn.Module):
         self.at_16 = nn.Sequential(Unit(24, 48, stride=2), Residual(Unit(48, 48)))
         self.at_8 = nn.Sequential(Unit(48, 80, stride=2), Residual(Unit(80, 80), Unit(80, 80)))
         self.at_4 = nn.Sequential(Unit(80, 128, stride=2), Residual(Unit(128, 128)))
-        self.summary = nn.Sequential(Unit(128, 48, 1), Unit(48, 160, 4, 4), nn.Flatten(), nn.Dropout(0.1))
-        self.kind = nn.Linear(160, classes)
+        self.summary = nn.Sequential(Unit(128, 48, 1), Unit(48, FEATURES, 4, 4), nn.Flatten(), nn.Dropout(0.1))
+        self.kind = nn.Linear(FEATURES, classes)
         self.up_4, self.up_8, self.up_16 = Unit(128, 80, 1), Unit(80, 48, 1), Unit(48, 24)
         self.mask = nn.Sequential(Unit(24, 8), nn.Conv2d(8, 1, 1))
 
-    def forward(self, views: Tensor, hints: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(self, views: Tensor, hints: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         at_32 = self.at_32(self.stem(views) + self.hint(hints)[..., None, None] + self.place)
         at_16 = self.at_16(at_32)
         at_8 = self.at_8(at_16)
@@ -63,4 +64,5 @@ class LookNet(nn.Module):
         rising = at_4
         for unit, skip in (self.up_4, at_8), (self.up_8, at_16), (self.up_16, at_32):
             rising = skip + functional.interpolate(unit(rising), scale_factor=2)
-        return self.kind(self.summary(at_4)), self.mask(rising)
+        features = self.summary(at_4)
+        return self.kind(features), self.mask(rising), features

@@ -5,6 +5,9 @@ from torch import Tensor, nn
 
 from configs import Table
 from models.detection.look import LookNet
+from models.bundle import Bundle
+from models.detection.memory import Memory, MemorySettings
+from models.weights_io import load_weights
 from models.detection.scan import ScanNet
 from models.detection.tone import relative
 
@@ -24,12 +27,19 @@ class DetectorSettings(Table):
     mm_per_px: PositiveFloat
     scan_threshold: float
     calibration: Calibration = Calibration()
+    memory: MemorySettings = MemorySettings()
 
 
 class DetectorNet(nn.Module):
-    def __init__(self, classes: int) -> None:
+    def __init__(self, settings: DetectorSettings) -> None:
         super().__init__()
-        self.scan, self.look = ScanNet(), LookNet(classes)
+        self.scan, self.look, self.memory = ScanNet(), LookNet(len(settings.classes)), Memory(settings.memory)
+
+    @classmethod
+    def load(cls, bundle: Bundle) -> tuple["DetectorNet", DetectorSettings]:
+        settings = DetectorSettings.check(bundle.manifest.settings, "the detector's manifest")
+        load_weights(network := cls(settings), bundle.weights)
+        return network, settings
 
 
 class WholeScan(nn.Module):

@@ -58,6 +58,10 @@ class Region:
     box: Box
     pixels: NDArray[np.bool_]  # the size of the box
 
+    @classmethod
+    def filling(cls, box: Box) -> "Region":
+        return cls(box, np.ones((box.height, box.width), bool))
+
     @property
     def area(self) -> int:
         return int(np.count_nonzero(self.pixels))

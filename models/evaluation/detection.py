@@ -101,11 +101,15 @@ def match(data: Dataset, calls: Iterable[list[Detection]], mm_per_px: float) -> 
         credited = set()
         for call in found:
             index = _covering(call.region, [region for _, region in labels])
-            fits = [each for each in unboxed if each[0] == call.kind and _box_overlap(each[1].box, call.region.box) >= 0.5]
+            fits = [
+                each for each in unboxed if each[0] == call.kind and _box_overlap(each[1].box, call.region.box) >= 0.5
+            ]
             if fits:
                 unboxed.remove(fits[0])
             other, repeat = (None, False) if index is None else (labels[index][0], index in credited)
-            made.append(Case(sample, call.region, call.kind, length_mm(call.region), other, call.confidence, repeat, bool(fits)))
+            made.append(
+                Case(sample, call.region, call.kind, length_mm(call.region), other, call.confidence, repeat, bool(fits))
+            )
             credited.add(index)
     return Matches(labelled, made, area_px * mm_per_px**2 / 1e6)
 

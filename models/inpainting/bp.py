@@ -9,7 +9,9 @@ _INPUTS, _HIDDEN, _MOMENTUM, _RATE, _GOAL, _MOST_STEPS = 13, 8, 0.6, 0.01, 1e-3,
 _MOST_SAMPLES = 256
 _REACH = 3
 # A pixel's inputs are the 13 nearest pixels on the side that is already known; this is for "above".
-_ABOVE = np.array(sorted(((y, x) for y in range(-_REACH, 0) for x in range(-2, 3)), key=lambda at: np.hypot(*at))[:_INPUTS])
+_ABOVE = np.array(
+    sorted(((y, x) for y in range(-_REACH, 0) for x in range(-2, 3)), key=lambda at: np.hypot(*at))[:_INPUTS]
+)
 _SIDES = _ABOVE, -_ABOVE, _ABOVE[:, ::-1], -_ABOVE[:, ::-1]
 
 Floats = NDArray[np.float32]
@@ -54,11 +56,16 @@ def _inputs(values: Floats, places: NDArray[np.intp], side: NDArray[np.intp]) ->
 def _train(values: Floats, places: NDArray[np.intp]) -> list[Floats]:
     """Batch gradient descent with momentum, on one network for each side that a pixel may be reached from."""
     rng = np.random.default_rng(0)
-    weights = [rng.normal(0, 0.2, (len(_SIDES), *shape)).astype(np.float32) for shape in ((_INPUTS + 1, _HIDDEN), (_HIDDEN, 1))]
+    weights = [
+        rng.normal(0, 0.2, (len(_SIDES), *shape)).astype(np.float32) for shape in ((_INPUTS + 1, _HIDDEN), (_HIDDEN, 1))
+    ]
     if not len(places):
         return weights
     places = rng.permutation(places)[: _MOST_SAMPLES // 3]
-    inputs, wanted = np.stack([_inputs(values, places, side) for side in _SIDES]), values[tuple(places.T)].reshape(-1, 1)
+    inputs, wanted = (
+        np.stack([_inputs(values, places, side) for side in _SIDES]),
+        values[tuple(places.T)].reshape(-1, 1),
+    )
     changes = [np.zeros_like(layer) for layer in weights]
     for _ in range(_MOST_STEPS):
         hidden = expit(inputs @ weights[0])
@@ -75,7 +82,9 @@ def _train(values: Floats, places: NDArray[np.intp]) -> list[Floats]:
 
 
 def _fill_rings(values: Floats, missing: NDArray[np.bool_], own: NDArray[np.bool_], weights: list[Floats]) -> None:
-    while (ring := np.argwhere(own & missing & (cv2.dilate((~missing).view(np.uint8), np.ones((3, 3), np.uint8)) > 0))).size:
+    while (
+        ring := np.argwhere(own & missing & (cv2.dilate((~missing).view(np.uint8), np.ones((3, 3), np.uint8)) > 0))
+    ).size:
         support = [(~missing[ring[:, :1] + side[:, 0], ring[:, 1:] + side[:, 1]]).sum(1) for side in _SIDES]
         inputs = np.stack([_inputs(values, ring, side) for side in _SIDES])
         guesses = expit(expit(inputs @ weights[0]) @ weights[1]).reshape(len(_SIDES), -1, 3)

@@ -19,7 +19,9 @@ class OneByOne:
 
     def fill(self, pictures: NDArray[np.float32], holes: NDArray[np.bool_]) -> NDArray[np.float32]:
         blanked = (pictures * ~holes[..., None] * 255).round().astype(np.uint8)
-        filled = np.stack([self._method(picture, hole.astype(np.uint8)) for picture, hole in zip(blanked, holes, strict=True)])
+        filled = np.stack(
+            [self._method(picture, hole.astype(np.uint8)) for picture, hole in zip(blanked, holes, strict=True)]
+        )
         return np.where(holes[..., None], filled.astype(np.float32) / 255, pictures)
 
 

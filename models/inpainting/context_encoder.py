@@ -26,4 +26,6 @@ class ContextEncoder(Generator):
         features = self.encoder(torch.cat([start, known], 1))
         grid = functional.interpolate(features, (_GRID, _GRID), mode="bilinear")
         mixed = torch.einsum("nci,cij->ncj", grid.flatten(2), self.across).reshape(grid.shape)
-        return Guess([start + self.decoder(functional.interpolate(leaky(mixed), features.shape[2:], mode="bilinear"))], {})
+        return Guess(
+            [start + self.decoder(functional.interpolate(leaky(mixed), features.shape[2:], mode="bilinear"))], {}
+        )

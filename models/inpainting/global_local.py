@@ -10,7 +10,9 @@ def encoder(width: int) -> nn.Sequential:
     """To a quarter of the size, at four times the width."""
     half, quarter = 2 * width, 4 * width
     layers = nn.Conv2d(4, width, 5, 1, 2), nn.Conv2d(width, half, 3, 2, 1), same(half, half)
-    return _kept_alive(activated(*layers, nn.Conv2d(half, quarter, 3, 2, 1), same(quarter, quarter), same(quarter, quarter)))
+    return _kept_alive(
+        activated(*layers, nn.Conv2d(half, quarter, 3, 2, 1), same(quarter, quarter), same(quarter, quarter))
+    )
 
 
 def dilated(width: int) -> nn.Sequential:
@@ -20,7 +22,9 @@ def dilated(width: int) -> nn.Sequential:
 def decoder(inputs: int, width: int) -> nn.Sequential:
     half, quarter = 2 * width, 4 * width
     layers = same(inputs, quarter), same(quarter, quarter), up(quarter, half), same(half, half), up(half, width)
-    return nn.Sequential(_kept_alive(activated(*layers, same(width, width // 2))), quiet(same(width // 2, 3)), nn.Tanh())
+    return nn.Sequential(
+        _kept_alive(activated(*layers, same(width, width // 2))), quiet(same(width // 2, 3)), nn.Tanh()
+    )
 
 
 def _kept_alive(stack: nn.Sequential) -> nn.Sequential:
@@ -38,4 +42,6 @@ class GlobalLocal(Generator):
         self.layers = nn.Sequential(encoder(width), dilated(width), decoder(4 * width, width))
 
     def forward(self, start: Tensor, known: Tensor, colour: Tensor) -> Guess:
-        return Guess([start + self.layers(torch.cat([start, known], 1).contiguous(memory_format=torch.channels_last))], {})
+        return Guess(
+            [start + self.layers(torch.cat([start, known], 1).contiguous(memory_format=torch.channels_last))], {}
+        )

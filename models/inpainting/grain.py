@@ -32,10 +32,14 @@ def add_grain(filled: Tensor, known: Tensor) -> Tensor:
     limit = 4 * masked_mean(loose.abs(), known)
     cells = functional.pixel_unshuffle(loose.clamp(-limit, limit), _CELL_PX)
     donors = _donors(functional.avg_pool2d(known, _CELL_PX)[:, 0] == 1)
-    carried = functional.pixel_shuffle(cells.flatten(2).gather(2, donors[:, None].expand(-1, cells.shape[1], -1)).view(cells.shape), _CELL_PX)
+    carried = functional.pixel_shuffle(
+        cells.flatten(2).gather(2, donors[:, None].expand(-1, cells.shape[1], -1)).view(cells.shape), _CELL_PX
+    )
 
     hole = 1 - known
-    wanted, there, offered = (masked_mean(part.abs(), where) ** 2 for part, where in ((bands, known), (bands, hole), (carried, hole)))
+    wanted, there, offered = (
+        masked_mean(part.abs(), where) ** 2 for part, where in ((bands, known), (bands, hole), (carried, hole))
+    )
     gain = ((wanted - there).clamp(min=0) / offered.clamp(min=1e-12)).sqrt().clamp(max=_MOST_GAIN)
     return filled + (gain * carried).sum(1, True) * hole * (_STRENGTH * tint)
 

@@ -30,5 +30,7 @@ def _kernels(side_px: int, device: torch.device) -> list[Tensor]:
     place = torch.arange(side_px, device=device).float()
     along = ((place.view(-1, _ROW_STEP).mean(1, True) - place).abs() + 3.8) ** -3
     apart = (place[:, None] - place).abs()
-    blurs = [torch.exp(-0.5 * (apart / blur) ** 2) / (2.5066 * blur) * (apart < 5 * blur) for blur, _ in _BLURS_PX_AND_DOUBTS]
+    blurs = [
+        torch.exp(-0.5 * (apart / blur) ** 2) / (2.5066 * blur) * (apart < 5 * blur) for blur, _ in _BLURS_PX_AND_DOUBTS
+    ]
     return [along / along[len(along) // 2].sum(), (apart + 1.2) ** -3, *blurs]

@@ -23,7 +23,11 @@ def inpaint(inpainter: Inpainter, picture: NDArray[np.generic], hole: NDArray[np
     result, waiting = picture.copy(), hole.copy()
     planes = result.reshape(*hole.shape, -1)
     colour, top = planes[..., : 3 if planes.shape[2] >= 3 else 1], np.iinfo(str(picture.dtype)).max
-    tiles = [((rows, columns), (core_rows, core_columns)) for rows, core_rows in _spans(hole.shape[0]) for columns, core_columns in _spans(hole.shape[1])]
+    tiles = [
+        ((rows, columns), (core_rows, core_columns))
+        for rows, core_rows in _spans(hole.shape[0])
+        for columns, core_columns in _spans(hole.shape[1])
+    ]
     # Each tile continues what the tiles before it filled, which is why there are no seams.
     while tiles := [(window, core) for window, core in tiles if waiting[window][core].any()]:
         tiles.sort(key=lambda tile: cv2.countNonZero(waiting[tile[0]].view(np.uint8)))
@@ -33,7 +37,11 @@ def inpaint(inpainter: Inpainter, picture: NDArray[np.generic], hole: NDArray[np
             given = np.broadcast_to(colour[window], (*waiting[window].shape, 3)).astype(np.float32) / np.float32(top)
             filled = inpainter.fill(given[None], waiting[window][None])[0]
             filled = filled if colour.shape[2] == 3 else filled.mean(2, keepdims=True)
-            np.copyto(colour[window][core], (filled[core] * top + 0.5).astype(picture.dtype), where=waiting[window][core][..., None])
+            np.copyto(
+                colour[window][core],
+                (filled[core] * top + 0.5).astype(picture.dtype),
+                where=waiting[window][core][..., None],
+            )
             waiting[window][core] = False
     return result
 
@@ -44,4 +52,6 @@ def _spans(length_px: int) -> list[tuple[slice, slice]]:
         return [(slice(None), slice(None))]
     last = length_px - TILE_PX
     starts = [*range(0, last, TILE_PX - 2 * _CONTEXT_PX), last]
-    return [(slice(at, at + TILE_PX), slice(_CONTEXT_PX * (at > 0), TILE_PX - _CONTEXT_PX * (at < last))) for at in starts]
+    return [
+        (slice(at, at + TILE_PX), slice(_CONTEXT_PX * (at > 0), TILE_PX - _CONTEXT_PX * (at < last))) for at in starts
+    ]

@@ -62,7 +62,9 @@ def _fit_confidence(data: Dataset, findings: list[list[Finding]], settings: Dete
 
     def cost(weights: np.ndarray) -> tuple[float, np.ndarray]:
         odds, drift = inputs @ weights, weights - prior
-        return np.logaddexp(0, odds).sum() - odds[right].sum() + drift @ drift, (expit(odds) - right) @ inputs + 2 * drift
+        return np.logaddexp(0, odds).sum() - odds[right].sum() + drift @ drift, (
+            expit(odds) - right
+        ) @ inputs + 2 * drift
 
     weights = minimize(cost, prior, jac=True).x
     own = dict(zip(kinds, weights[count + 1 :], strict=True))

@@ -49,9 +49,13 @@ class Critic(nn.Module):
         fake, real = self(made.detach(), attempt.hole), self(true, attempt.hole)
         match self.recipe.game:
             case "logarithmic":
-                return functional.softplus(-fooled).mean(), (functional.softplus(fake) + functional.softplus(-real)).mean()
+                return functional.softplus(-fooled).mean(), (
+                    functional.softplus(fake) + functional.softplus(-real)
+                ).mean()
             case "wasserstein":
-                return -fooled.mean(), (fake - real).mean() + _PENALTY * self._steepness(made.detach(), true, attempt.hole)
+                return -fooled.mean(), (fake - real).mean() + _PENALTY * self._steepness(
+                    made.detach(), true, attempt.hole
+                )
             case "relativistic":
                 return _ahead(fooled, real.detach()), _ahead(real, fake)
 

@@ -1,18 +1,22 @@
 """Trains a detector: the scan, then the look on the scan's own candidates, then the calibration."""
 
+from collections.abc import Iterable
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import torch
 from pydantic import Field, PositiveFloat
+from torch import Tensor
 
 import configs
 from models.bundle import Bundle, Manifest
-from models.data.dataset import Dataset
+from models.data.dataset import Dataset, Sample
 from models.data.views import examples
 from models.detection.detector import Detector
 from models.detection.layers import fold_norms
-from models.detection.look import VIEW_PX
+from models.detection.look import FEATURES, VIEW_PX
+from models.detection.memory import Memory
 from models.detection.network import DetectorNet, DetectorSettings, WholeScan
 from models.evaluation.detection import summary
 from models.runtime import export_graph
@@ -21,6 +25,8 @@ from models.training.look import LookTask
 from models.training.run import Run, Stage
 from models.training.scan import ScanStage, ScanTask, families
 from models.weights_io import dump_weights, load_weights
+
+_REMEMBERED = 4000  # defects, for `adapt`
 
 
 class DetectorRecipe(configs.Table):
@@ -39,58 +45,92 @@ class DetectorRecipe(configs.Table):
         return cls.check(configs.merged(base, own), name)
 
 
-def train_detector(recipe: DetectorRecipe, data: Dataset, val: Dataset | None, base: Bundle | None, out: Path) -> Bundle | None:
+def train_detector(
+    recipe: DetectorRecipe, data: Dataset, val: Dataset, base: Bundle | None, out: Path
+) -> Bundle | None:
     """The classes of `data` begin with those of `base`. Only the leading process gets the bundle."""
     if not any(sample.labels for sample in data.samples):
         raise ValueError("the training data holds no labelled defect")
     history = base.manifest.history if base else []
     entry = {"data": data.fingerprint(), "recipe": recipe.model_dump()}
     run = Run(out, [history, entry], recipe.seed)
-    earlier = DetectorSettings.check(base.manifest.settings, "the detector's manifest") if base else None
-    network = starting_network(base, len(data.classes))
+    start, earlier = DetectorNet.load(base) if base else (None, None)
     kin = families(data, earlier.families if earlier else [])
-    settings = DetectorSettings(classes=data.classes, families=kin, mm_per_px=recipe.mm_per_px, scan_threshold=recipe.scan_threshold)
+    settings = DetectorSettings(
+        classes=data.classes, families=kin, mm_per_px=recipe.mm_per_px, scan_threshold=recipe.scan_threshold
+    )
+    network = _carried_over(start, settings)
 
     seconds = 60 * recipe.minutes
     task = ScanTask(network.scan, data, kin, recipe.scan, run.rng)
     samples = {"scan": run.train("scan", task, recipe.scan, seconds * recipe.scan_share)}
     # Below the line's threshold, since the scan errs less on wood that it was trained on.
-    eager = Detector(network, settings.model_copy(update={"scan_threshold": 0.6 * recipe.scan_threshold}), {}, run.device)
+    eager = Detector(
+        network, settings.model_copy(update={"scan_threshold": 0.6 * recipe.scan_threshold}), {}, run.device
+    )
     pool = examples(data, kin, lambda sample: eager.candidates(sample.picture))
-    samples["look"] = run.train("look", LookTask(network.look, pool, recipe.look, run.rng), recipe.look, seconds * (1 - recipe.scan_share))
+    samples["look"] = run.train(
+        "look", LookTask(network.look, pool, recipe.look, run.rng), recipe.look, seconds * (1 - recipe.scan_share)
+    )
 
     bundle = None
     if run.leads:
         settings = settings.model_copy(update={"calibration": earlier.calibration}) if earlier else settings
-        bundle = finished(network, settings, [*history, entry | {"samples": samples}], val, run.device)
+        bundle = finished(network, settings, [*history, entry | {"samples": samples}], data, val, run.device)
         bundle.save(out)
     run.finish()
     return bundle
 
 
-def starting_network(base: Bundle | None, classes: int) -> DetectorNet:
-    network = DetectorNet(classes)
-    if base:
-        load_weights(earlier := DetectorNet(len(base.manifest.settings["classes"])), base.weights)
-        with torch.no_grad():
-            for fresh, kept in zip(network.state_dict().values(), earlier.state_dict().values(), strict=True):
-                fresh.view(-1)[: kept.numel()] = kept.view(-1)  # new classes add rows to the last layer
+def _carried_over(start: DetectorNet | None, settings: DetectorSettings) -> DetectorNet:
+    network = DetectorNet(settings)
+    for name, kept in start.state_dict().items() if start else ():
+        if not name.startswith("memory."):  # its features will mean nothing once the look has changed
+            network.state_dict()[name].view(-1)[: kept.numel()] = kept.view(
+                -1
+            )  # new classes add rows to the last layer
     return network
 
 
-def finished(network: DetectorNet, settings: DetectorSettings, history: list[dict[str, Any]], val: Dataset | None, device: torch.device) -> Bundle:
+def finished(
+    network: DetectorNet,
+    settings: DetectorSettings,
+    history: list[dict[str, Any]],
+    data: Dataset,
+    val: Dataset,
+    device: torch.device,
+) -> Bundle:
     """Exports the network, then calibrates and scores it just as the line will run it."""
-    weights = dump_weights(network)
-    load_weights(exported := DetectorNet(len(settings.classes)), weights)
+    load_weights(exported := DetectorNet(settings), dump_weights(network))
     fold_norms(exported)
     graphs = {
         "scan": export_graph(WholeScan(exported.scan), (torch.zeros(64, 96, 3).byte(), torch.ones(3)), [(0, 1), ()]),
         "look": export_graph(exported.look, (torch.zeros(2, 3, VIEW_PX, VIEW_PX), torch.zeros(2, 5)), [(0,), (0,)]),
     }
-    scores = {}
-    if val:
-        detector = Detector(exported, settings, graphs, device)
+    detector, scores = Detector(exported, settings, graphs, device), {}
+    if val.samples:
         findings = [detector.findings(sample.picture) for sample in val.samples]
         settings = calibrate(val, findings, settings)
         scores = summary(val, [calls(each, settings) for each in findings], settings.mm_per_px)
-    return Bundle(Manifest(kind="detector", settings=settings.model_dump(), history=history, scores=scores), weights, graphs)
+    # Wood that it was not trained on comes first: the look is unduly sure of the rest.
+    defects = defect_features(detector, [*val.samples, *data.samples])
+    network.memory = Memory.of(defects, defects[:0], 0)
+    settings = settings.model_copy(update={"memory": network.memory.settings})
+    return Bundle(
+        Manifest(kind="detector", settings=settings.model_dump(), history=history, scores=scores),
+        dump_weights(network),
+        graphs,
+    )
+
+
+def defect_features(detector: Detector, samples: Iterable[Sample]) -> Tensor:
+    """Of the detector's findings that lie on labels."""
+    found = (
+        torch.from_numpy(finding.features)
+        for sample in samples
+        if sample.labels
+        for finding in detector.findings(sample.picture)
+        if finding.real > 0.5
+        and any(finding.region.overlap(label.region) > 0.3 * finding.region.area for label in sample.labels)
+    )
+    return torch.stack([torch.zeros(FEATURES), *islice(found, _REMEMBERED)])[1:]

@@ -18,7 +18,7 @@ class LookTask(Task):
 
     def forward(self, progress: float) -> dict[str, Tensor]:
         drawn = self._views.batch(self._batch, self.look.kind.weight.device)
-        kinds, masks = (output.float() for output in self.look(drawn.views, drawn.hints))
+        kinds, masks, _ = (output.float() for output in self.look(drawn.views, drawn.hints))
         found, real = masks.sigmoid(), drawn.kinds > 0
         entropy = functional.binary_cross_entropy_with_logits(masks, drawn.masks, reduction="none").mean((1, 2, 3))
         dice = 1 - (2 * (found * drawn.masks).sum((1, 2, 3)) + 1) / ((found + drawn.masks).sum((1, 2, 3)) + 1)
@@ -29,5 +29,8 @@ class LookTask(Task):
         """Rows of views, their labels and the look's masks."""
         drawn = self._views.batch(12, self.look.kind.weight.device)
         masks = drawn.masks, self.look(drawn.views, drawn.hints)[1].sigmoid()
-        rows = [(drawn.views + 1) * 0.7, *(functional.interpolate(mask, scale_factor=2).expand(-1, 3, -1, -1) for mask in masks)]
+        rows = [
+            (drawn.views + 1) * 0.7,
+            *(functional.interpolate(mask, scale_factor=2).expand(-1, 3, -1, -1) for mask in masks),
+        ]
         return (torch.cat(list(torch.cat(rows, 2)), 2).clamp(0, 1) * 255).byte().permute(1, 2, 0).cpu().numpy()

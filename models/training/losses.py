@@ -65,7 +65,9 @@ def _gram(features: Tensor) -> Tensor:
 
 def _variation(attempt: Attempt) -> Tensor:
     filled, near = attempt.filled(), functional.max_pool2d(attempt.hole, 3, 1, 1)
-    return _total([(filled.diff(dim=axis).abs() * near.narrow(axis, 1, near.shape[axis] - 1)).mean() for axis in (2, 3)])
+    return _total(
+        [(filled.diff(dim=axis).abs() * near.narrow(axis, 1, near.shape[axis] - 1)).mean() for axis in (2, 3)]
+    )
 
 
 def _content(attempt: Attempt) -> Tensor:

@@ -51,7 +51,9 @@ class Run:
         identity = hashlib.sha256(json.dumps(plan, sort_keys=True).encode()).hexdigest()[:12]
         parallel = DistributedDataParallelKwargs(find_unused_parameters=True, broadcast_buffers=False)
         gpu = torch.cuda.is_available()
-        self._accelerator = Accelerator(cpu=not gpu, mixed_precision="bf16" if gpu else "no", kwargs_handlers=[parallel])
+        self._accelerator = Accelerator(
+            cpu=not gpu, mixed_precision="bf16" if gpu else "no", kwargs_handlers=[parallel]
+        )
         self.device: torch.device = self._accelerator.device
         self.leads: bool = self._accelerator.is_main_process
         self._checkpoints = folder / f"checkpoints-{identity}"
@@ -85,7 +87,9 @@ class Run:
                 if progress >= 1 or time.monotonic() - saved > _CHECKPOINT_EVERY_S:
                     if self.leads:
                         self._save(name, task, optimiser, progress, steps)
-                        bar.console.print(f"{name} {progress:4.0%}  step {steps}  {self._plot(name, task, recent, steps)}")
+                        bar.console.print(
+                            f"{name} {progress:4.0%}  step {steps}  {self._plot(name, task, recent, steps)}"
+                        )
                     recent, saved = [], time.monotonic()
         task.eval()
         return steps * stage.batch * int(self._accelerator.num_processes)

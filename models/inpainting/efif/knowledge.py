@@ -21,7 +21,9 @@ class Fact(Table):
     says: str = Field(pattern=r"\w")
 
     def words(self) -> Tensor:
-        return torch.tensor([1 + zlib.crc32(word.encode()) % (WORDS - 1) for word in re.findall(r"\w+", self.says.lower())])
+        return torch.tensor(
+            [1 + zlib.crc32(word.encode()) % (WORDS - 1) for word in re.findall(r"\w+", self.says.lower())]
+        )
 
 
 class Knowledge(Table):

@@ -23,7 +23,9 @@ class UNet(nn.Module):
         self.decoder = nn.ModuleList(up(a, b) for a, b in zip(joined[1:], widths, strict=False))
         self.last = quiet(up(joined[0], 3))
 
-    def forward(self, inputs: list[Tensor], at: int, change: Callable[[Tensor], Tensor]) -> tuple[Tensor, Tensor, Tensor]:
+    def forward(
+        self, inputs: list[Tensor], at: int, change: Callable[[Tensor], Tensor]
+    ) -> tuple[Tensor, Tensor, Tensor]:
         """Applies `change` to the encoder's level `at`. Returns the correction, that level, and its decoder mirror."""
         features, skips = torch.cat(inputs, 1).contiguous(memory_format=torch.channels_last), []
         for level, conv in enumerate(self.encoder):

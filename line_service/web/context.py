@@ -1,0 +1,37 @@
+"""What a request handler is given."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from typing import Annotated
+
+from fastapi import Depends, Path, Request
+from fastapi.responses import HTMLResponse
+
+from line_service.monitoring.health import Health
+from line_service.settings import Settings
+from line_service.store.database import connect
+from line_service.web.rendering import render
+
+
+@dataclass(frozen=True)
+class Context:
+    settings: Settings
+    health: Health
+
+    @contextmanager
+    def database(self) -> Iterator[sqlite3.Connection]:
+        with closing(connect(self.settings.data_dir)) as database:
+            yield database
+
+    def page(self, template: str, **values: object) -> HTMLResponse:
+        return HTMLResponse(render(template, health=self.health, zone=self.settings.shifts.time_zone, **values))
+
+
+async def _context(request: Request) -> Context:
+    return Context(request.app.state.settings, request.app.state.health())
+
+
+Line = Annotated[Context, Depends(_context)]
+Sequence = Annotated[int, Path(ge=0, lt=2**62)]

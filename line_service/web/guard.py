@@ -1,0 +1,52 @@
+"""Who may see the page, and who may change anything through it."""
+
+import base64
+import binascii
+from collections.abc import Awaitable, Callable
+from functools import lru_cache
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from fastapi import Request, Response
+from fastapi.responses import PlainTextResponse
+
+from line_service.keys import PASSWORD, is_local, password_matches
+
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'self'; frame-ancestors 'none'; form-action 'self'; base-uri 'none'",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+}
+
+
+class Guard:
+    def __init__(self, keys: Path | None) -> None:
+        """With keys, every request needs the password. Without, it must be addressed to this machine."""
+        self._stored = (keys / PASSWORD).read_text() if keys else None
+        self._admits = lru_cache(64)(self._check)
+
+    async def __call__(self, request: Request, proceed: Callable[[Request], Awaitable[Response]]) -> Response:
+        response = self._refusal(request) or await proceed(request)
+        response.headers.update(_HEADERS)
+        return response
+
+    def _refusal(self, request: Request) -> Response | None:
+        headers = request.headers
+        # Another site can point a name of its own at 127.0.0.1, and would then count as this page.
+        if not self._stored and not is_local(request.url.hostname or ""):
+            return PlainTextResponse("Open this page as localhost.", 403)
+        if self._stored and not self._admits(headers.get("authorization", "")):
+            return PlainTextResponse("The password, please.", 401, {"WWW-Authenticate": 'Basic realm="veneer-line"'})
+        foreign = "origin" in headers and urlsplit(headers["origin"]).netloc != headers.get("host")
+        if request.method not in ("GET", "HEAD") and (
+            foreign or headers.get("sec-fetch-site", "same-origin") != "same-origin"
+        ):
+            return PlainTextResponse("Only this page may change the line.", 403)
+        return None
+
+    def _check(self, authorization: str) -> bool:
+        try:
+            password = base64.b64decode(authorization.removeprefix("Basic ")).decode().partition(":")[2]
+        except (binascii.Error, ValueError):
+            return False
+        return password_matches(self._stored or "", password)

@@ -1,0 +1,44 @@
+"""What real defects and a mill's good wood look like to the look. `veneer adapt` fills in the good wood."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from configs import Table
+from models.detection.look import FEATURES
+
+_NEIGHBOURS = 3
+
+
+class MemorySettings(Table):
+    defects: int = 0
+    good_wood: int = 0
+    reach: float = 0  # a candidate is good wood if it is nearer to that than this share of its distance from defects
+
+
+class Memory(nn.Module):
+    defects: Tensor
+    good_wood: Tensor
+
+    def __init__(self, settings: MemorySettings) -> None:
+        super().__init__()
+        self.settings = settings
+        self.register_buffer("defects", torch.zeros(settings.defects, FEATURES))
+        self.register_buffer("good_wood", torch.zeros(settings.good_wood, FEATURES))
+
+    @classmethod
+    def of(cls, defects: Tensor, good_wood: Tensor, reach: float) -> "Memory":
+        memory = cls(MemorySettings(defects=len(defects), good_wood=len(good_wood), reach=reach))
+        memory.defects, memory.good_wood = functional.normalize(defects), functional.normalize(good_wood)
+        return memory
+
+    def like_good_wood(self, features: Tensor) -> Tensor:
+        if min(len(self.defects), len(self.good_wood)) <= _NEIGHBOURS:
+            return torch.zeros(len(features), dtype=torch.bool)
+        return distance(features, self.good_wood) < self.settings.reach * distance(features, self.defects)
+
+
+def distance(features: Tensor, remembered: Tensor, skip: int = 0) -> Tensor:
+    """The mean cosine distance to the nearest few, after the `skip` nearest."""
+    likeness = functional.normalize(features) @ functional.normalize(remembered).T
+    return 1 - likeness.topk(min(skip + _NEIGHBOURS, len(remembered))).values[:, skip:].mean(1)
