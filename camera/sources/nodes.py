@@ -8,6 +8,8 @@ from pydantic import PositiveFloat, PositiveInt
 
 from configs import Table
 
+_USUAL_SIDE_PX = 2048
+
 Value = bool | int | float | str
 
 
@@ -15,7 +17,7 @@ class GenicamSettings(Table):
     cti: list[Path] = []  # GenTL producers; with none, those in GENICAM_GENTL64_PATH
     serial: str = ""  # with none, the first camera
     pixel_format: str | None = None
-    region_px: tuple[int, int, PositiveInt, PositiveInt] | None = None  # left, top, width, height
+    region_px: tuple[int, int, PositiveInt, PositiveInt] | None = None  # left, top, width, height; or 2048 × 2048
     exposure_us: PositiveFloat | None = None
     gain_db: float | None = None
     trigger: str = "free"  # or "software", or a hardware line such as "Line0"
@@ -28,9 +30,9 @@ class GenicamSettings(Table):
 def configure(nodes: Any, settings: GenicamSettings) -> None:
     steps: list[tuple[str, Value]] = [("PixelFormat", settings.pixel_format)] if settings.pixel_format else []
     usual: list[tuple[str, Value]] = [("AcquisitionMode", "Continuous"), ("TriggerSelector", "FrameStart")]
+    usual += [("OffsetX", 0), ("OffsetY", 0)]  # an old offset would limit the new size
     if settings.region_px:
         left, top, width, height = settings.region_px
-        usual += [("OffsetX", 0), ("OffsetY", 0)]  # an old offset would limit the new size
         steps += [
             ("Width", width),
             ("Height", height),
@@ -57,6 +59,12 @@ def configure(nodes: Any, settings: GenicamSettings) -> None:
             and setting in getattr(node, "symbolics", [setting])
         ):
             _write(nodes, name, setting)
+    if not settings.region_px:  # not whatever region another program left behind
+        steps[:0] = [
+            (name, min(node.max, _USUAL_SIDE_PX))
+            for name in ("Width", "Height")
+            if genapi.is_writable(node := nodes.get_node(name))
+        ]
     for name, setting in steps + settings.nodes:
         _write(nodes, name, setting)
 

@@ -108,7 +108,7 @@ class Continuous:
         self._frames.append((top, shot.frame))
 
         rows, gap = top + np.flatnonzero(current.wood), _LEAST_GAP_MM / self._mm_per_px
-        rows = rows[rows >= self._scanned]
+        rows, self._scanned = rows[rows >= self._scanned], max(self._scanned, top + height)
         for run in np.split(rows, np.flatnonzero(np.diff(rows) > gap) + 1) if len(rows) else ():
             start = int(run[0])
             if self._sheet and start - self._sheet.end > gap:
@@ -122,7 +122,6 @@ class Continuous:
                 fault if unseen_start else None,
             )
             self._sheet.end = int(run[-1])
-        self._scanned = max(self._scanned, top + height)
         if self._sheet and (self._sheet.end - self._sheet.start) * self._mm_per_px > self._longest_mm:
             self._sheet.fault = self._sheet.fault or "too_long"
         if self._sheet and self._scanned - self._sheet.end > gap:

@@ -2,6 +2,7 @@
 
 from line_service.cutter.protocol import Link
 from line_service.cutter.zeromq import ZeromqLink
+from line_service.keys import keys_for
 from line_service.settings import Settings
 
 
@@ -14,5 +15,5 @@ def open_link(settings: Settings, name: str) -> Link:
     if cutter.link == "opcua":
         from line_service.cutter.opcua import OpcuaLink
 
-        return OpcuaLink(settings.cutter_endpoint(name), settings.keys)
+        return OpcuaLink(endpoint := settings.cutter_endpoint(name), keys_for(endpoint, settings.keys))
     return ZeromqLink(settings.cutter_endpoint(name), settings.keys)

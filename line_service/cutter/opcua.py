@@ -12,7 +12,7 @@ from asyncua.server.user_managers import UserManager
 from pydantic import ValidationError
 
 from line_service.cutter.protocol import Accepted, FromCutter, Job, Report, Signals, Status
-from line_service.keys import ALLOWED, OPCUA_URI, keys_for
+from line_service.keys import ALLOWED, OPCUA_URI
 from line_service.messages import BeltState
 
 NAMESPACE = "urn:veneer-line"
@@ -53,8 +53,8 @@ class _Gate(UserManager):  # type: ignore[misc]
 
 
 class OpcuaLink:
-    def __init__(self, endpoint: str, keys: Path | None, always_secure: bool = False) -> None:
-        keys = keys if always_secure else keys_for(endpoint, keys)
+    def __init__(self, endpoint: str, keys: Path | None) -> None:
+        """With keys, clients need a listed certificate."""
         self._server = server = sync.Server()
         try:
             server.set_endpoint(endpoint)

@@ -132,7 +132,7 @@ class CutterSimulator:
         for punch in job.punches:
             if punch.die not in self._dies:
                 return f"no die {punch.die}"
-            if not shapely.box(0, 0, *job.size_mm).covers(shapely.MultiPoint(punch.outline_mm)):
+            if not shapely.box(0, 0, *job.size_mm).covers(shapely.Polygon(punch.outline_mm)):
                 return f"punch {punch.id} is off the sheet"
         return ""
 

@@ -36,10 +36,13 @@ class Coverer:
             if not self._inside.is_empty
             else np.full(len(NORMALS), -np.inf)
         )
+        self._reachable = shapely.covers(grown(sheet, -patcher.edge_mm - patcher.margin_mm), shapes)
         self._singles: dict[Group, Iterator[Punch]] = {}
 
     def covers(self, group: Group, punches: int, placed: Sequence[Punch]) -> Iterator[Cover]:
         """A few covers of so many punches that keep their distance from those `placed`, least area first."""
+        if not all(self._reachable[index] for index in group):
+            return
         if punches == 1:
             if group not in self._singles:
                 self._singles[group] = self._places(self._shape(group), group)
@@ -74,6 +77,8 @@ class Coverer:
     def why_not(self, index: int) -> str:
         """The first rule that stands in the way of patching one defect."""
         group, counts = frozenset([index]), range(1, self.most_punches + 1)
+        if not self._reachable[index]:
+            return "near_edge"
         if any(next(self.covers(group, count, []), None) for count in counts):
             return "patch_spacing"
         cuts = [[self.shapes[index]], *(pieces for count in counts[1:] for pieces in self._cuts(group, count))]
@@ -146,7 +151,7 @@ class Coverer:
 
 
 def _spread(centres: Points) -> Points:
-    """The roomiest, and the furthest out in a few directions: if any keeps clear of a neighbour, one of these will."""
+    """The most central, and the furthest out in a few directions: if any keeps clear of a neighbour, one of these will."""
     if not len(centres):
         return centres
     furthest = (centres @ NORMALS[:: len(NORMALS) // _TRIES_PER_STAMP].T).argmax(0)

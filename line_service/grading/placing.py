@@ -20,6 +20,7 @@ NORMALS = np.stack([np.cos(_TURNS), np.sin(_TURNS)], 1)
 HALF = len(NORMALS) // 2
 _AXES = np.array([0, HALF // 2])
 _GRID = np.stack(np.meshgrid(*[np.linspace(0, 1, 15)] * 2), 2).reshape(-1, 2)
+_GRID = _GRID[np.hypot(*(_GRID - 0.5).T).argsort(stable=True)]
 SLACK_MM = 0.03  # covers the rounding of outlines in a record, and arcs drawn as chords
 
 
@@ -105,15 +106,14 @@ class Stamps:
         return np.asarray(((reaches[..., :HALF] + reaches[..., HALF:])[..., None, :] <= self._widths).all(-1))
 
     def centres(self, points: Points) -> Iterator[tuple[Stamp, Points]]:
-        """Each stamp that may take the points, smallest first, with centres to try, roomiest first."""
+        """Each stamp that may take the points, smallest first, with centres to try, the most central first."""
         needed = reach(points)
         for index in np.flatnonzero(self.wide_enough(needed)):
             stamp = self.smallest_first[index]
             least = needed - stamp.takes_reach
             low, high = least[_AXES], -least[_AXES + HALF]
             centres = low + _GRID * (high - low)
-            room = (centres @ NORMALS.T - least).min(1)
-            centres = centres[np.argsort(-room)[: np.count_nonzero(room >= 0)]]
+            centres = centres[(centres @ NORMALS.T >= least).all(1)]
             if not stamp.convex:
                 inside = shapely.intersects_xy(
                     stamp.takes, points[:, 0] - centres[:, :1], points[:, 1] - centres[:, 1:]

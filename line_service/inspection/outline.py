@@ -15,7 +15,7 @@ from models.detection.region import Box, frame_of
 
 Matrix = NDArray[np.float64]
 
-_DUST_PX = 5
+_DUST_PX, _SPLINTER_PX = 5, 10
 _WIDEST_SPLIT_MM = 25  # pieces this close are one sheet
 _RIM_MM = 2
 _ROUGH_MM = 12  # a long bay in the edge, no deeper than this, is outline and not a defect
@@ -49,23 +49,56 @@ class Sheet:
 def find_sheet(picture: NDArray[np.uint8], mm_per_px: float) -> Sheet:
     backdrop, frame = find_backdrop(picture), frame_of(picture)
     belt = backdrop.like_belt(picture)
-    hull = _hull(cv2.morphologyEx(~belt, cv2.MORPH_OPEN, np.ones((_DUST_PX, _DUST_PX), np.uint8)), mm_per_px)
+    rim = _rim(cv2.morphologyEx(~belt, cv2.MORPH_OPEN, np.ones((_DUST_PX, _DUST_PX), np.uint8)), mm_per_px)
+    hull = np.asarray(cv2.convexHull(rim), np.int32)
     x, y, width, height = cv2.boundingRect(hull)
-    box = Box(x, y, x + width, y + height)
-    outline = covering(hull, 0.5)
+    box, outline = Box(x, y, x + width, y + height), covering(hull, 0.5)
+    openings, bays = _openings(picture, backdrop, belt, hull, outline, mm_per_px)
 
+    skew, low, high = _rectangle(rim[:, 0].astype(float), hull)
+    if bays:
+        outline = largest(outline.difference(shapely.union_all(bays)))
+    rectangle = shapely.transform(shapely.box(*(low - 1), *(high + 1)), lambda points: points @ _axes(skew))
+    (left, top), (across, along) = (low @ _axes(skew)).tolist(), (high - low).tolist()
+    whole = box.grown(1).meet(frame) == box.grown(1)
+    return Sheet(
+        backdrop,
+        largest(outline.intersection(rectangle)).simplify(0.5),
+        box,
+        (left, top),
+        skew,
+        (across, along),
+        whole,
+        openings,
+    )
+
+
+def _axes(skew_rad: float) -> Matrix:
+    return np.array([[np.cos(skew_rad), np.sin(skew_rad)], [-np.sin(skew_rad), np.cos(skew_rad)]])
+
+
+def _rectangle(rim: Matrix, hull: NDArray[np.int32]) -> tuple[float, Matrix, Matrix]:
+    """The sheet's skew, and its extent along its own axes. Most of each side decides, so a splinter moves nothing."""
     corners = cv2.boxPoints(cv2.minAreaRect(hull))
     side = corners[1] - corners[0]
     skew = float((np.arctan2(side[1], side[0]) + np.pi / 4) % (np.pi / 2) - np.pi / 4)
-    axes = np.array([[np.cos(skew), np.sin(skew)], [-np.sin(skew), np.cos(skew)]])
-    along = shapely.get_coordinates(outline) @ axes.T
 
-    openings, bays = _openings(picture, backdrop, belt, hull, outline, mm_per_px)
-    if bays:
-        outline = largest(outline.difference(shapely.union_all(bays)))
-    whole = box.grown(1).meet(frame) == box.grown(1)
-    corner, size = tuple((along.min(0) @ axes).tolist()), tuple(np.ptp(along, axis=0).tolist())
-    return Sheet(backdrop, outline.simplify(0.5), box, corner, skew, size, whole, openings)  # type: ignore[arg-type]
+    def sides() -> list[Matrix]:
+        """The points on the left, top, right and bottom side: how far along each lies, and how far out."""
+        points = rim @ _axes(skew).T
+        outward = [
+            np.column_stack([points[:, 1 - axis], sign * points[:, axis]]) for sign in (-1, 1) for axis in (0, 1)
+        ]
+        return [each[each[:, 1] > each[:, 1].max() - _SPLINTER_PX] for each in outward]
+
+    slopes, lengths = [], []
+    for points, turn in zip(sides(), (1, -1, -1, 1), strict=True):
+        run, rise = cv2.fitLine(points[:: len(points) // 200 + 1].astype(np.float32), cv2.DIST_L1, 0, 0.01, 1e-5)[:2, 0]
+        slopes.append(turn * np.clip(rise / (run or 1e-6), -0.02, 0.02))
+        lengths.append(len(points) ** 2)
+    skew += float(np.average(slopes, weights=lengths))
+    reach = np.array([np.median(points[:, 1]) + 0.5 for points in sides()])
+    return skew, -reach[:2], reach[2:]
 
 
 def covering(contour: NDArray[np.generic], by_px: float = 0.45) -> Polygon:
@@ -81,17 +114,18 @@ def largest(shape: shapely.Geometry) -> Polygon:
     return max(shapely.get_parts(shape).tolist(), key=lambda part: part.area)  # type: ignore[no-any-return]
 
 
-def _hull(wood: NDArray[np.generic], mm_per_px: float) -> NDArray[np.int32]:
+def _rim(wood: NDArray[np.generic], mm_per_px: float) -> NDArray[np.int32]:
+    """The outermost pixels of the largest piece of wood, and of any that only a split parts from it."""
     contours = sorted(
-        cv2.findContours(wood, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0], key=cv2.contourArea, reverse=True
+        cv2.findContours(wood, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0], key=cv2.contourArea, reverse=True
     )
     if not contours or (area := cv2.contourArea(contours[0])) < max(0.01 * wood.size, 256):
         raise NotInspectedError("no_sheet")
-    hull = cv2.convexHull(contours[0])
-    for piece in (cv2.convexHull(contour) for contour in contours[1:8] if cv2.contourArea(contour) > 0.005 * area):
-        if covering(hull).distance(covering(piece)) * mm_per_px < _WIDEST_SPLIT_MM:
-            hull = cv2.convexHull(np.concatenate([hull, piece]))
-    return np.asarray(hull, np.int32)
+    rim = contours[0]
+    for piece in (contour for contour in contours[1:8] if cv2.contourArea(contour) > 0.005 * area):
+        if covering(cv2.convexHull(rim)).distance(covering(cv2.convexHull(piece))) * mm_per_px < _WIDEST_SPLIT_MM:
+            rim = np.concatenate([rim, piece])
+    return np.asarray(rim, np.int32)
 
 
 def _openings(

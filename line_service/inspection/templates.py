@@ -53,7 +53,7 @@ def make_templates(
     if not record.patches:
         return {}
     halos = [
-        shapely.MultiPoint(d.outline_mm).convex_hull.buffer(_HALO_MM + _HALO_SHARE * d.width_mm, 4)
+        shapely.linestrings(d.outline_mm).convex_hull.buffer(_HALO_MM + _HALO_SHARE * d.width_mm, 4)
         for d in record.defects
     ]
     hidden = [*map(shapely.get_coordinates, halos), *(np.array(patch.outline_mm) for patch in record.patches)]

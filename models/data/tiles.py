@@ -47,7 +47,7 @@ class Tiles:
             wood = wood[:: rng.choice([-1, 1]), :: rng.choice([-1, 1])]
         tile = wood.astype(np.float32) / 255
         if "rotate" in augment and rng.random() < 0.25:
-            turn = cv2.getRotationMatrix2D((side / 2, side / 2), rng.normal(0, 4), 1.15)
+            turn = cv2.getRotationMatrix2D((side / 2, side / 2), rng.normal(0, 4), rng.uniform(1.1, 1.5))
             tile = np.asarray(
                 cv2.warpAffine(tile, turn, (side, side), flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REFLECT),
                 np.float32,

@@ -20,8 +20,6 @@ from models.detection.tone import wood_colour
 from models.runtime import runner
 
 _BATCH = 32
-_SURE = 0.85  # below this, the look also tries the candidate's mirror images
-_MIRRORS = [[2], [3], [2, 3]]
 _HOPELESS = 0.97  # a chance of being background at which a candidate is not worth outlining
 
 
@@ -76,14 +74,7 @@ class Detector:
         views = torch.stack([view(pixels, tone, window_around(each.box)) for each in candidates]).permute(0, 3, 1, 2)
         hinted = torch.tensor([hints(each.box, each.family) for each in candidates], device=self._device)
         kinds, masks, features = self._look(views, hinted)
-        chances, masks = kinds.softmax(1), masks.sigmoid()
-        if (unsure := chances.amax(1) < _SURE).any():
-            for axes in _MIRRORS:
-                kinds, mirrored, _ = self._look(views[unsure].flip(axes), hinted[unsure])
-                chances[unsure] += kinds.softmax(1)
-                masks[unsure] += mirrored.sigmoid().flip(axes)
-        looks = chances.sum(1, True)
-        parts = chances / looks, masks[:, 0] / looks[..., None], features, self._memory.like_good_wood(features)
+        parts = kinds.softmax(1), masks[:, 0].sigmoid(), features, self._memory.like_good_wood(features)
         seen = zip(candidates, *(part.cpu().numpy() for part in parts), strict=True)
         found = (_outlined(frame, *each) for *each, good in seen if each[1][0] < _HOPELESS and not good)
         return [finding for finding in found if finding]

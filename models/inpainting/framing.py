@@ -35,7 +35,7 @@ class Frame:
 
     def turn(self, tiles: Tensor) -> Tensor:
         """Makes the grain run down. Turning twice undoes it."""
-        return torch.where(self.sideways, tiles.mT, tiles)
+        return torch.where(self.sideways, tiles.mT, tiles).contiguous() if self.sideways.any() else tiles
 
     def enter(self, pictures: Tensor) -> Tensor:
         return self.turn((pictures - self.colour) / self.spread)

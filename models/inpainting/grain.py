@@ -9,11 +9,11 @@ from torch.nn import functional
 from models.inpainting.framing import masked_mean
 
 _CELL_PX = 4
-_SHIFTS = 4
+_MOST_SHIFTS = 6
 _SIDEWAYS_COST = 0.25  # wood further along the same grain lines is a better donor than wood beside them
-_ALONG_PX = 25  # what stays the same for this far along the grain, the fill has already drawn
+_ALONG_PX = 25  # what stays the same for this far along the grain is a line
 _MOST_GAIN = 1.3
-_STRENGTH = 0.9  # of the missing contrast: the eye does not miss the last tenth, and it is all error
+_STRENGTH = 0.88  # of the missing contrast: the eye does not miss the rest, and it is all error
 
 
 def add_grain(filled: Tensor, known: Tensor) -> Tensor:
@@ -26,22 +26,18 @@ def add_grain(filled: Tensor, known: Tensor) -> Tensor:
         blurs.append(_blur(_blur(blurs[-1], step, 2), step, 3))
     bands = torch.cat([fine - coarse for fine, coarse in pairwise(blurs)], 1)
     sums = functional.pad(bands, (0, 0, _ALONG_PX // 2 + 1, _ALONG_PX // 2), mode="replicate").cumsum(2)
-    loose = bands - (sums[:, :, _ALONG_PX:] - sums[:, :, :-_ALONG_PX]) / _ALONG_PX
+    lines = (sums[:, :, _ALONG_PX:] - sums[:, :, :-_ALONG_PX]) / _ALONG_PX
+    # The fill has drawn most of the lines that run through the hole, and none of the flecks, so each gets its own gain.
+    parts, hole = torch.cat([bands - lines, lines.sum(1, True)], 1), 1 - known
+    sizes = parts.abs()
+    wanted, there = masked_mean(sizes, known), masked_mean(sizes, hole)
 
-    # A few loud marks must neither set the contrast nor be copied at full strength.
-    limit = 4 * masked_mean(loose.abs(), known)
-    cells = functional.pixel_unshuffle(loose.clamp(-limit, limit), _CELL_PX)
-    donors = _donors(functional.avg_pool2d(known, _CELL_PX)[:, 0] == 1)
-    carried = functional.pixel_shuffle(
-        cells.flatten(2).gather(2, donors[:, None].expand(-1, cells.shape[1], -1)).view(cells.shape), _CELL_PX
-    )
-
-    hole = 1 - known
-    wanted, there, offered = (
-        masked_mean(part.abs(), where) ** 2 for part, where in ((bands, known), (bands, hole), (carried, hole))
-    )
-    gain = ((wanted - there).clamp(min=0) / offered.clamp(min=1e-12)).sqrt().clamp(max=_MOST_GAIN)
-    return filled + (gain * carried).sum(1, True) * hole * (_STRENGTH * tint)
+    # A few loud marks must not be copied at full strength.
+    cells = functional.pixel_unshuffle(parts.clamp_(-4 * wanted, 4 * wanted), _CELL_PX)
+    donors = _donors(functional.avg_pool2d(known, _CELL_PX)[:, 0] == 1)[:, None].expand(-1, cells.shape[1], -1)
+    carried = functional.pixel_shuffle(cells.flatten(2).gather(2, donors).view(cells.shape), _CELL_PX)
+    gain = ((wanted**2 - there**2).clamp(min=0).sqrt() / masked_mean(carried.abs(), hole).clamp(min=1e-6)).clamp(max=_MOST_GAIN)
+    return torch.addcmul(filled, (gain * carried).sum(1, True) * hole, tint, value=_STRENGTH)
 
 
 def _blur(picture: Tensor, step: int, axis: int) -> Tensor:
@@ -56,12 +52,15 @@ def _donors(whole: Tensor) -> Tensor:
     place = torch.arange(side, device=whole.device)
     apart = torch.minimum(place, side - place) / side
     preference = 1 - _SIDEWAYS_COST * (2 * apart).sqrt() - 0.1 * apart[:, None]
-    spectrum, known = torch.fft.rfft2(whole.float()), whole.flatten(1)
-    donors, waiting = torch.arange(side * side, device=whole.device).expand(count, -1), ~known
-    for _ in range(_SHIFTS):
-        served = torch.fft.irfft2(spectrum * torch.fft.rfft2(waiting.view(whole.shape).float()).conj(), (side, side))
-        best = (served * preference).flatten(1).argmax(1)[:, None, None]
-        shifted = ((place[:, None] + best // side) % side * side + (place + best % side) % side).flatten(1)
-        taken = waiting & known.gather(1, shifted)
-        donors, waiting = torch.where(taken, shifted, donors), waiting & ~taken
+    donors, served = torch.arange(side * side, device=whole.device).expand(count, -1), whole.flatten(1)
+    for _ in range(_MOST_SHIFTS):
+        # The correlation of the served cells with the rest is their number less their autocorrelation.
+        overlap = torch.fft.irfft2(torch.fft.rfft2(served.view(whole.shape).float()).abs().square(), (side, side))
+        best = ((overlap[:, :1, :1] - overlap) * preference).flatten(1).argmax(1)[:, None, None]
+        for sign in 1, -1:
+            shifted = ((place[:, None] + sign * (best // side)) % side * side + (place + sign * (best % side)) % side).flatten(1)
+            taken = ~served & served.gather(1, shifted)
+            donors, served = torch.where(taken, donors.gather(1, shifted), donors), served | taken
+        if served.all():
+            break
     return donors

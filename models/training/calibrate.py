@@ -1,6 +1,7 @@
 """Fits a detector's naming, confidences and thresholds to validation data."""
 
 from collections import Counter
+from functools import partial
 
 import numpy as np
 from scipy.optimize import minimize
@@ -12,7 +13,8 @@ from models.detection.network import Calibration, DetectorSettings
 from models.evaluation.detection import SERIOUS, match
 
 _FEWEST_CALLS = 60  # fewer would fit noise
-_MOST_SOUND_NAMED_SERIOUS = 0.09
+_BIASES = -1.2, -0.9, -0.6, -0.3, 0, 0.3, 0.6, 0.9
+_SOUND_KNOT_WEIGHT = 1.5  # of a sound knot named serious, against a serious one named sound
 _MOST_FALSE_SERIOUS_PER_M2 = 0.9
 _THRESHOLD = 0.47  # F1 is highest when a call is made at half of F1
 
@@ -31,13 +33,16 @@ def calibrate(data: Dataset, findings: list[list[Finding]], settings: DetectorSe
 
     fitted: dict[str, object] = {}
     serious = [name for name in settings.classes if name in SERIOUS]
-    # Lean towards the serious name as far as sound knots allow.
-    for bias in np.arange(1, -1, -0.1).round(1).tolist():
-        fitted["naming"] = dict.fromkeys(serious, bias)
-        if (share := scores(trying()).get("sound_named_serious")) is None:
-            fitted["naming"] = {}
-        if (share or 0) <= _MOST_SOUND_NAMED_SERIOUS:
-            break
+    naming: dict[str, float] = {}
+
+    def misnaming(kind: str, bias: float) -> float:
+        found = scores(trying(naming=naming | {kind: bias}))
+        errors = 1 - found.get("serious_named_serious", 1) + _SOUND_KNOT_WEIGHT * found.get("sound_named_serious", 0)
+        return errors + 0.5 * (1 - found.get("kind_accuracy", 1)) + 0.004 * bias**2
+
+    for kind in serious:
+        naming[kind] = min(_BIASES, key=partial(misnaming, kind))
+    fitted["naming"] = naming
     fitted |= _fit_confidence(data, findings, trying())
     # Call serious defects as readily as false punches allow.
     for threshold in np.arange(0.3, 0.8, 0.025).round(3).tolist():

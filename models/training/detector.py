@@ -66,7 +66,7 @@ def train_detector(
     samples = {"scan": run.train("scan", task, recipe.scan, seconds * recipe.scan_share)}
     # Below the line's threshold, since the scan errs less on wood that it was trained on.
     eager = Detector(
-        network, settings.model_copy(update={"scan_threshold": 0.6 * recipe.scan_threshold}), {}, run.device
+        network, settings.model_copy(update={"scan_threshold": 0.4 * recipe.scan_threshold}), {}, run.device
     )
     pool = examples(data, kin, lambda sample: eager.candidates(sample.picture))
     samples["look"] = run.train(

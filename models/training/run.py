@@ -4,6 +4,7 @@ import hashlib
 import json
 import logging
 import shutil
+import sys
 import time
 from pathlib import Path
 
@@ -69,6 +70,8 @@ class Run:
         task.to(self.device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
         optimiser = Optimiser(task, stage.rate, stage.weight_decay, stage.muon)
         progress, steps = self._restore(name, task, optimiser)
+        if steps and self.leads:
+            print(f"{name} resumed at step {steps}", file=sys.stderr)
         step = self._accelerator.prepare(task)
         started, saved = time.monotonic() - progress * seconds, time.monotonic()
         recent: list[dict[str, Tensor]] = []

@@ -1,0 +1,142 @@
+# veneer_line_in_use keeps a stopped belt and a weekend quiet. Only the disk alerts ignore it.
+groups:
+  - name: veneer
+    rules:
+      - alert: ControllerDown
+        expr: >-
+          (absent(up{process="controller"} == 1) or time() - veneer_survey_timestamp_seconds > 15)
+          and on () max_over_time(veneer_line_in_use[30m]) == 1
+        for: 30s
+        labels: { severity: stop }
+        annotations:
+          summary: The controller is down or stuck, so every sheet is diverted.
+          runbook: docs/runbook.md#controllerdown
+
+      - alert: StoreFailing
+        expr: >-
+          veneer_problem{problem="store_failing"} == 1
+        for: 15s
+        labels: { severity: stop }
+        annotations:
+          summary: Records cannot be stored, so every sheet is diverted.
+          runbook: docs/runbook.md#storefailing
+
+      - alert: CameraFault
+        expr: >-
+          veneer_problem{problem=~"camera_down|camera_fault"} == 1
+          and on () veneer_line_in_use == 1
+        for: 15s
+        labels: { severity: stop }
+        annotations:
+          summary: The camera gives no pictures.
+          runbook: docs/runbook.md#camerafault
+
+      - alert: NoWorker
+        expr: >-
+          veneer_problem{problem="no_worker"} == 1
+          and on () veneer_line_in_use == 1
+        for: 15s
+        labels: { severity: stop }
+        annotations:
+          summary: No worker is inspecting.
+          runbook: docs/runbook.md#noworker
+
+      - alert: CutterDown
+        expr: >-
+          veneer_problem{problem=~"cutter_down|link_failing"} == 1
+          and on () veneer_line_in_use == 1
+        for: 15s
+        labels: { severity: stop }
+        annotations:
+          summary: A cutter cannot be reached.
+          runbook: docs/runbook.md#cutterdown
+
+      - alert: SheetsNotInspected
+        expr: >-
+          veneer_problem{problem="not_inspecting"} == 1
+          or sum(rate(veneer_sheets_total{outcome="not_inspected"}[5m])) / sum(rate(veneer_sheets_total[5m])) > 0.02
+        for: 2m
+        labels: { severity: stop }
+        annotations:
+          summary: More than 2% of sheets pass uninspected.
+          runbook: docs/runbook.md#sheetsnotinspected
+
+      - alert: JobsNotApplied
+        expr: >-
+          sum(rate(veneer_jobs_total{state!~"applied|voided"}[10m])) / sum(rate(veneer_jobs_total[10m])) > 0.05
+        for: 5m
+        labels: { severity: warn }
+        annotations:
+          summary: More than 5% of jobs are not applied.
+          runbook: docs/runbook.md#jobsnotapplied
+
+      - alert: LensDirt
+        expr: >-
+          veneer_problem{problem="lens_dirt"} == 1
+          and on () veneer_line_in_use == 1
+        for: 30s
+        labels: { severity: warn }
+        annotations:
+          summary: There is dirt on the lens.
+          runbook: docs/runbook.md#lensdirt
+
+      - alert: InfeedHeld
+        expr: >-
+          veneer_problem{problem="hold_infeed"} == 1
+          and on () veneer_line_in_use == 1
+        for: 5m
+        labels: { severity: warn }
+        annotations:
+          summary: The patcher has been full for five minutes.
+          runbook: docs/runbook.md#infeedheld
+
+      - alert: Overloaded
+        expr: >-
+          veneer_problem{problem="no_templates"} == 1
+          and on () veneer_line_in_use == 1
+        for: 2m
+        labels: { severity: warn }
+        annotations:
+          summary: Templates are being given up for lack of time.
+          runbook: docs/runbook.md#overloaded
+
+      - alert: NoStock
+        expr: >-
+          veneer_problem{problem="no_stock"} == 1
+          and on () veneer_line_in_use == 1
+        for: 2m
+        labels: { severity: warn }
+        annotations:
+          summary: Plugs are not being matched.
+          runbook: docs/runbook.md#nostock
+
+      - alert: DiskLow
+        expr: >-
+          veneer_problem{problem="disk_low"} == 1
+        for: 5m
+        labels: { severity: warn }
+        annotations:
+          summary: The disk is nearly full.
+          runbook: docs/runbook.md#disklow
+
+      - alert: PictureDrift
+        expr: >-
+          (abs(avg_over_time(veneer_brightness[10m]) / avg_over_time(veneer_brightness[6h] offset 10m) - 1) > 0.25
+          or abs(avg_over_time(veneer_focus[10m]) / avg_over_time(veneer_focus[6h] offset 10m) - 1) > 0.25)
+          and on () veneer_line_in_use == 1
+        for: 10m
+        labels: { severity: warn }
+        annotations:
+          summary: Brightness or focus has moved by a quarter.
+          runbook: docs/runbook.md#picturedrift
+
+      - alert: DefectRateDrift
+        expr: >-
+          abs(ln((sum(rate(veneer_defects_total[30m])) / sum(rate(veneer_inspected_square_meters_total[30m])))
+          / (sum(rate(veneer_defects_total[6h] offset 30m)) / sum(rate(veneer_inspected_square_meters_total[6h] offset 30m))))) > 0.7
+          and on () veneer_line_in_use == 1
+        for: 15m
+        labels: { severity: warn }
+        annotations:
+          summary: Defects per m² have doubled or halved.
+          runbook: docs/runbook.md#defectratedrift

@@ -1,0 +1,141 @@
+"""The same two defects, as each labelling tool writes them."""
+
+import json
+
+import cv2
+import numpy as np
+import pytest
+from PIL import Image
+from pycocotools import mask as rle
+
+from models.data import dataset
+from models.data.dataset import load
+from tests.helpers import scene
+
+WOOD = scene(flaws_per_sheet=0).picture[100:300, 100:260]
+MASK = cv2.rectangle(
+    cv2.ellipse(np.zeros((200, 160), np.uint8), (40, 50), (20, 30), 0, 0, 360, 1, -1), (100, 120), (109, 179), 2, -1
+)
+SPLIT = [100, 120, 110, 120, 110, 180, 100, 180]
+YOLO = "0 0.25 0.25 0.25 0.3\r\n1 " + " ".join(str(v / (160, 200)[n % 2]) for n, v in enumerate(SPLIT)) + "\r\n\r\n"
+
+
+def coco(file_name, knot, parent=()):
+    categories = [*parent, {"id": 1, "name": "Dead Knot", "supercategory": "wood"}, {"id": 2, "name": "crack"}]
+    annotations = [
+        {"id": 1, "image_id": 0, "category_id": 1, "bbox": [20, 20, 40, 60], "segmentation": knot},
+        {"id": 2, "image_id": 0, "category_id": 2, "bbox": [100, 120, 10, 60], "segmentation": [SPLIT]},
+    ]
+    images = [{"id": 0, "file_name": file_name, "width": 160, "height": 200}]
+    return json.dumps({"images": images, "categories": categories, "annotations": annotations})
+
+
+def palette():
+    picture = Image.fromarray(MASK).convert("P")
+    picture.putpalette([0, 0, 0, 200, 0, 0, 0, 200, 0])
+    return picture
+
+
+RUNS = np.diff([0, *np.flatnonzero(np.diff((MASK == 1).ravel("F"))) + 1, MASK.size]).tolist()
+PACKED = rle.encode(np.asfortranarray(MASK == 1))["counts"].decode()
+NAMES = "\ufeffbackground\r\ndead_knot\r\ncrack\r\n"
+LAYOUTS = {
+    "grey masks": {"images/a.PNG": WOOD, "masks/a.png": MASK, "classes.txt": NAMES},
+    "palette masks": {"images/a.png": WOOD, "masks/a.png": palette(), "classes.txt": NAMES},
+    "CVAT masks": {
+        "JPEGImages/a.png": WOOD,
+        "SegmentationClass/a.png": palette().convert("RGB"),
+        "labelmap.txt": "# label:color_rgb:parts:actions\ndead_knot:200,0,0::\nbackground:0,0,0::\ncrack:0,200,0::\n",
+    },
+    "Roboflow masks": {
+        "train/a.jpg": WOOD,
+        "train/a_mask.png": MASK,
+        "train/_classes.csv": "Pixel Value, Class\n0, background\n1, dead-knot\n2, crack\n",
+    },
+    "CVAT COCO": {
+        "images/default/a.png": WOOD,
+        "annotations/instances_default.json": coco("a.png", {"size": [200, 160], "counts": RUNS}),
+    },
+    "packed COCO": {"a.png": WOOD, "labels.json": "\ufeff" + coco("a.png", {"size": [200, 160], "counts": PACKED})},
+    "Label Studio COCO": {
+        "images/1a2b3c4d-a.png": WOOD,
+        "result.json": coco("..\\..\\media\\upload\\1\\1a2b3c4d-a.png", []),
+    },
+    "Roboflow COCO": {
+        "train/a.jpg": WOOD,
+        "train/_annotations.coco.json": coco("a.jpg", [], [{"id": 0, "name": "wood"}]),
+    },
+    "CVAT YOLO": {"obj_train_data/a.png": WOOD, "obj_train_data/a.txt": YOLO, "obj.names": "dead_knot\ncrack\n"},
+    "Label Studio YOLO": {"images/a.png": WOOD, "labels/a.txt": YOLO, "classes.txt": "dead knot\ncrack"},
+    "Roboflow YOLO": {
+        "train/images/a.jpg": WOOD,
+        "train/labels/a.txt": YOLO,
+        "data.yaml": "nc: 2\nnames: ['dead_knot', 'crack']",
+    },
+    "Ultralytics": {
+        "images/train/a.png": WOOD,
+        "labels/train/a.txt": YOLO,
+        "data.yaml": "names:\n  0: dead_knot\n  1: crack",
+    },
+}
+
+
+def write(folder, files):
+    for name, content in files.items():
+        (path := folder / name).parent.mkdir(parents=True, exist_ok=True)
+        if isinstance(content, str):
+            path.write_text(content, "utf-8", newline="")
+        else:
+            (Image.fromarray(content) if isinstance(content, np.ndarray) else content).save(path)
+    return folder
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_every_tools_layout_gives_the_same_labels(tmp_path, layout):
+    data = load([write(tmp_path, LAYOUTS[layout])])
+    assert data.classes == ["background", "dead_knot", "crack"]
+    (sample,) = data.samples
+    assert len(sample.labels) == 2 and (sample.mask != MASK).sum() < 0.1 * np.count_nonzero(MASK)
+
+
+def test_classes_are_renamed_dropped_and_added(tmp_path):
+    folder = write(tmp_path, LAYOUTS["grey masks"])
+    data = load([folder], ["background", "resin"], {"Dead knot": "bark", "crack": "background"})
+    assert [data.classes[label.kind] for label in data.samples[0].labels] == ["bark"]
+    with pytest.raises(ValueError, match="no class named 'krack'"):
+        load([folder], renames={"krack": "resin"})
+
+
+def test_sideways_grain_is_turned_with_its_labels(tmp_path):
+    files = LAYOUTS["grey masks"] | {"images/a.PNG": WOOD.transpose(1, 0, 2), "masks/a.png": MASK.T}
+    assert np.array_equal(load([write(tmp_path, files)]).samples[0].mask, MASK)
+
+
+def test_check_names_each_fault(veneer, tmp_path):
+    files = {
+        "train/images/b.png": "not a picture",
+        "valid/images/c.png": WOOD,
+        "valid/labels/c.txt": "0 1.2 0.5 0.1 0.1",
+    }
+    files |= {
+        "train/images/d.png": WOOD[::-1],
+        "train/labels/d.txt": "7 0.5 0.5 0.1 0.1",
+        "data.yaml": "names: [dead_knot, crack, resin]",
+    }
+    said = veneer("dataset", "check", write(tmp_path, LAYOUTS["Roboflow YOLO"] | files), status=1).err
+    for fault in (
+        "b.png is not a readable",
+        "c.png: a label lies outside",
+        "d.txt, line 1",
+        "resin has no labels",
+        "duplicate of a.jpg",
+    ):
+        assert fault in said
+
+
+def test_a_sheets_tiles_stay_together_even_when_memory_is_short(tmp_path, monkeypatch):
+    monkeypatch.setattr(dataset._PIXELS, "_Cache__maxsize", 3 * WOOD.nbytes)
+    files = {f"IMG_{sheet:04}_{x}_0.png": WOOD for sheet in range(14) for x in (0, 512)}
+    train, val = load([write(tmp_path, files)]).for_training()
+    assert len(val.samples) == 4 and not {s.name[:8] for s in train.samples} & {s.name[:8] for s in val.samples}
+    assert all(np.array_equal(sample.picture, WOOD) for sample in train.samples) and len(dataset._PIXELS) <= 3

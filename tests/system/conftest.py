@@ -1,0 +1,31 @@
+from typing import NamedTuple
+
+import pytest
+
+from tests.helpers import free_port, running, stored, wait_for
+
+CONFIG = """
+travel_s = 4
+web.port = {port}
+camera = {{ source = "simulator", belt = {{ sheets_per_s = 1.5, frame_px = 640, flaws_per_sheet = 5 }} }}
+cutters.left = {{ punch = true, simulated = {{}} }}
+cutters.right = {{ punch = true, simulated = {{}} }}
+products.plain.recipe = "patch-all"
+products."<b>fine</b> & co".recipe = "gost-3916-1"
+"""
+
+
+class Line(NamedTuple):
+    config: object
+    data: object
+    url: str
+
+
+@pytest.fixture(scope="module")
+def line(tmp_path_factory):
+    """A running line with two cutters and two products."""
+    folder, port = tmp_path_factory.mktemp("line"), free_port()
+    (folder / "line.toml").write_text(CONFIG.format(port=port))
+    with running("run", "--config", folder / "line.toml"):
+        wait_for(lambda: len(stored(folder / "veneer-data")) >= 3)
+        yield Line(folder / "line.toml", folder / "veneer-data", f"http://127.0.0.1:{port}")
