@@ -36,7 +36,8 @@ travel_s = 3
 workers = 2
 web.port = {port}
 store = {{ pictures_gb = 0.02, free_gb = 0 }}
-camera = {{ source = "simulator", belt = {{ sheets_per_s = {rate}, frame_px = 384, flaws_per_sheet = 2, seed = {seed} }} }}
+camera.source = "simulator"
+camera.belt = {{ sheets_per_s = {rate}, frame_px = 384, flaws_per_sheet = 2, seed = {seed} }}
 cutters.cutter = {{ punch = true, simulated = {{ taken_off_every = 23 }} }}
 products.default.recipe = "patch-all"
 """
@@ -77,7 +78,8 @@ class Trial:
         now = time.monotonic()
         belt = self.pass_time(90, lambda: read_belt(self.settings.data_dir))
         first_id = f"{belt.run}-{(belt.latest(now) + 1) * PITCH_MM:010d}"
-        query = "SELECT min(sheet_id) FROM sheets JOIN jobs USING (sequence) WHERE sheet_id >= ? AND state IN ('accepted', 'applied')"
+        query = """SELECT min(sheet_id) FROM sheets JOIN jobs USING (sequence)
+            WHERE sheet_id >= ? AND state IN ('accepted', 'applied')"""
         found = self.pass_time(60, lambda: self.database.execute(query, [first_id]).fetchone()[0])
         return belt.passes_camera_s(int(found.partition("-")[2]) // PITCH_MM) - now if found else np.inf
 

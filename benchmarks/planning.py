@@ -103,6 +103,7 @@ def against_exact(cases, seed):
 
 def run(_):
     rng, patcher, figures = np.random.default_rng(2), Patcher.load("ovals"), against_exact(400, 1)
+    plan(random_sheet(rng, 50), Recipe.load("patch-all"), patcher)  # as a line has long since done
     for name in "patch-all", "en-635-2":
         for count, repeats, size in (50, 30, (1300, 1300)), (500, 5, (1300, 2600)):
             recipe, times = Recipe.load(name), []

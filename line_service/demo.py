@@ -41,10 +41,9 @@ class Demo:
         log_path, service = self._settings.data_dir / "line.log", Service("demo")
         with closing(self._database), log_path.open("ab") as log:
             supervisor = Supervisor(self._settings, "demo", log)
-            address = f"http://127.0.0.1:{self._settings.web.port}"
-            self._say(
-                f"Starting the line. Ctrl-C stops it.\n  page     {address}\n  metrics  {address}/metrics\n  records  {self._settings.data_dir}"
-            )
+            address = self._settings.web.url
+            self._say(f"Starting the line. Ctrl-C stops it.\n  page     {address}")
+            self._say(f"  metrics  {address}/metrics\n  records  {self._settings.data_dir}")
             supervisor.run(service, self._done)
             self._follow()
         return self._summary()

@@ -154,7 +154,7 @@ class Settings(Table):
         return cutter.endpoint or ("opc.tcp://127.0.0.1:4840" if cutter.link == "opcua" else self.socket(f"to-{name}"))
 
 
-class _Environment(BaseSettings, Settings):  # type: ignore[misc]
+class _Environment(BaseSettings, Settings):
     model_config = SettingsConfigDict(env_prefix="VENEER_", env_nested_delimiter="__")
 
 

@@ -49,7 +49,7 @@ class Wire(Generic[T]):
         if keys := keys_for(endpoint, keys):
             socket.curve_publickey, socket.curve_secretkey = zmq.auth.load_certificate(
                 keys / f"{'server' if listen else 'client'}.key_secret"
-            )  # type: ignore[assignment]
+            )
             if listen:
                 self._gate = ThreadAuthenticator(self._context)
                 self._gate.start()

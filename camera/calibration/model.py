@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, PositiveFloat, ValidationError
 
 from configs import explain
 
-Points = NDArray[np.float64]
+Points = NDArray[np.floating]
 Row = tuple[float, float, float]
 Travel = Literal["up", "down", "left", "right"]  # the way that sheets move in the camera's picture
 _UPRIGHT = {"down": cv2.ROTATE_180, "left": cv2.ROTATE_90_CLOCKWISE, "right": cv2.ROTATE_90_COUNTERCLOCKWISE}
@@ -66,7 +66,7 @@ class Rectifier:
         self._calibration, self._maps, self._gains = calibration, None, None
         if calibration.lens and (size := calibration.rectified_px):
             grid = np.stack(np.meshgrid(*(np.arange(side) * calibration.mm_per_px for side in size)), 2)
-            self._maps = cv2.convertMaps(calibration.lens.project(grid).astype(np.float32), None, cv2.CV_16SC2)  # type: ignore[call-overload]
+            self._maps = cv2.convertMaps(calibration.lens.project(grid).astype(np.float32), None, cv2.CV_16SC2)
             if calibration.flat:
                 gains = cv2.resize(np.array(calibration.flat, np.float32), size, interpolation=cv2.INTER_CUBIC)
                 self._gains = cv2.convertScaleAbs(gains, alpha=_UNIT_GAIN)

@@ -37,7 +37,7 @@ def read_belt(data_dir: Path) -> Belt | None:
 
 
 def open_source(settings: Settings) -> tuple[Source, str]:
-    """The source, and the run that its belt positions count in. A simulated belt starts to move now, if it is not yet."""
+    """The source, and the run that its positions count in. A simulated belt that is not moving starts now."""
     if not settings.camera.simulated:
         from camera.sources.genicam import GenicamSource  # loads the GenTL libraries
 

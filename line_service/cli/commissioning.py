@@ -63,9 +63,8 @@ def grab(
             out.mkdir(parents=True, exist_ok=True)
             path.write_bytes(encode_png(picture := frame.rgb()))
             seen = measure(picture)
-            print(
-                f"{path}  {frame.layout.pixel_format}  brightness {seen.brightness:.0f}  clipped {seen.clipped:.1%}  focus {seen.focus:.2f}"
-            )
+            figures = f"brightness {seen.brightness:.0f}  clipped {seen.clipped:.1%}  focus {seen.focus:.2f}"
+            print(f"{path}  {frame.layout.pixel_format}  {figures}")
 
 
 @calibrate.command()
@@ -80,9 +79,7 @@ def board(
     square_px = 300
     picture = Image.fromarray(Board(*squares, square_mm).draw(square_px, square_px // 3)).convert("1")
     picture.save(out, dpi=(25.4 * square_px / square_mm,) * 2)
-    print(
-        f"{out}: print it at 100%, then measure across its {squares[0]} squares, which should span {squares[0] * square_mm:g} mm"
-    )
+    print(f"{out}: print it at 100%, and check that its {squares[0]} squares span {squares[0] * square_mm:g} mm")
 
 
 @calibrate.command()

@@ -128,9 +128,7 @@ def adapt(
         sum(call.passes for wood in woods for call in model.detect(wood))
         for model in (before, Model.load(bundle, device))
     ]
-    print(
-        f"{out}: calls on these pictures went from {counts[0]} to {counts[1]}. Check it on other sheets before you promote it."
-    )
+    print(f"{out}: calls on these pictures went from {counts[0]} to {counts[1]}. Now check it on other sheets.")
 
 
 @app.command()

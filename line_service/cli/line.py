@@ -44,7 +44,7 @@ def demo(
             "WEB__PORT": port,
             "DATA_DIR": data_dir or os.environ.get("VENEER_DATA_DIR", scratch),
         }
-        given["PRODUCTS"] = recipe and json.dumps({"first": {"recipe": recipe}})
+        given["PRODUCTS"] = recipe and json.dumps({"standard": {"recipe": recipe}})
         os.environ.update({f"VENEER_{name}": str(value) for name, value in given.items() if value is not None})
         conclude(Demo(load_settings("demo"), lambda text: print(text, flush=True)).run(), as_json)
 

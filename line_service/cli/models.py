@@ -1,5 +1,6 @@
 """Commands that put a detector on the line, and take it off again."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -34,7 +35,7 @@ def _scores(
     bundle: str,
     catalogue: "Catalogue",
     product: "Product",
-    data: Data,
+    data: list[Path] | None,
     rename: list[str] | None,
     mm_per_px: float | None,
 ) -> dict[str, dict[str, float]]:
@@ -51,12 +52,12 @@ def _scores(
 def compare(
     bundle: Candidate,
     config: Config,
-    data: Data = [],
+    data: Annotated[list[Path] | None, typer.Option(help="A labelled test set.")] = None,
     product: ProductName = None,
     mm_per_px: TestScale = None,
     rename: Renames = None,
     as_json: Json = False,
-) -> None:  # noqa: B006
+) -> None:
     """Compare a candidate with the running detector: on a test set, and on stored sheets."""
     from line_service.grading.regrade import movement
     from line_service.retraining.collect import kept_sheets

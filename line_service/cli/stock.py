@@ -56,8 +56,5 @@ def show(config: Config) -> None:
     from line_service.store.database import connect
 
     for row in stock.loaded(connect(load_settings(config).data_dir)):
-        print(
-            "{id}  stock {stock}  {plugs} plugs  {used_m2:.3f} of {usable_m2:.3f} m² used  {skipped_mm:.0f} mm skipped".format(
-                **row
-            )
-        )
+        use = "{plugs} plugs  {used_m2:.3f} of {usable_m2:.3f} m² used  {skipped_mm:.0f} mm skipped".format(**row)
+        print(f"{row['id']}  stock {row['stock']}  {use}")

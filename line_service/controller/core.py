@@ -95,11 +95,11 @@ class Core:
         for entry in self.entries:
             if entry.held_by and now_s > entry.held_until_s:
                 entry.held_by = None
+            hopeless = len(entry.leases) >= _TRIES or entry.deadline_s - now_s < _LEAST_USEFUL * self._travel_s
             if now_s > entry.deadline_s + _SENDING * self._travel_s:
                 entry.refuse("late")
-            elif not entry.record and not entry.held_by:
-                if len(entry.leases) >= _TRIES or entry.deadline_s - now_s < _LEAST_USEFUL * self._travel_s:
-                    entry.refuse(entry.failure if entry.leases else "overload" if workers else "no_worker")
+            elif hopeless and not entry.record and not entry.held_by:
+                entry.refuse(entry.failure if entry.leases else "overload" if workers else "no_worker")
 
     def leases(self, now_s: float) -> Iterator[tuple[bytes, Lease, Entry]]:
         """The oldest sheets first, each to the worker that asked last."""

@@ -15,7 +15,7 @@ from line_service.settings import Settings
 from line_service.store import jobs, pictures, sheets, state, stock
 from line_service.store.pictures import Keep
 
-_UNSURE_BELOW = 0.6  # the confidence of a defect that is punched, or that sets the grade
+_UNSURE_BELOW = 0.4  # the confidence of a defect that is punched, or that sets the grade
 
 
 class Ledger:

@@ -11,7 +11,9 @@ class Journal:
         self._database = sqlite3.connect(path, isolation_level=None)
         self._database.executescript(
             """PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;
-            CREATE TABLE IF NOT EXISTS jobs (sheet_id TEXT PRIMARY KEY, sequence INTEGER, job TEXT, report TEXT, confirmed INTEGER);
+            CREATE TABLE IF NOT EXISTS jobs (
+                sheet_id TEXT PRIMARY KEY, sequence INTEGER, job TEXT, report TEXT, confirmed INTEGER
+            );
             CREATE INDEX IF NOT EXISTS unconfirmed ON jobs (sequence) WHERE NOT confirmed"""
         )
 

@@ -1,4 +1,4 @@
-"""A simulated cutter. It reads each sheet's identity from the simulated belt, and refuses what a real one could not do."""
+"""A simulated cutter. It reads each sheet's identity from the belt, and refuses what a real one could not do."""
 
 import json
 import time

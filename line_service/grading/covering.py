@@ -8,7 +8,7 @@ import shapely
 from shapely import Polygon
 
 from line_service.grading.dies import Patcher
-from line_service.grading.placing import NORMALS, SLACK_MM, Points, Punch, Stamp, Stamps, grown, reach
+from line_service.grading.placing import HALF, NORMALS, SLACK_MM, Points, Punch, Stamp, Stamps, grown, reach
 
 Group = frozenset[int]  # indices into the sheet's defects
 Cover = tuple[Punch, ...]
@@ -27,8 +27,8 @@ class Coverer:
         forbidden: set[int],
     ) -> None:
         self.patcher, self.stamps, self.shapes = patcher, stamps, shapes
-        self.points = [shapely.get_coordinates(shape) for shape in shapes]
-        self.tree = shapely.STRtree(shapes)
+        self.reaches = np.array([reach(shapely.get_coordinates(shape)) for shape in shapes])
+        self._boxes = np.ascontiguousarray((shapely.bounds(shapes) * (1, 1, -1, -1)).T) - SLACK_MM
         self._untouchable = {index for index, keep in enumerate(keep_whole) if keep} | forbidden
         self._inside = grown(sheet, -patcher.edge_mm - SLACK_MM)
         self._inside_reach = (
@@ -81,7 +81,10 @@ class Coverer:
             return "near_edge"
         if any(next(self.covers(group, count, []), None) for count in counts):
             return "patch_spacing"
-        cuts = [[self.shapes[index]], *(pieces for count in counts[1:] for pieces in self._cuts(group, count))]
+        cuts: list[list[shapely.Geometry]] = [
+            [self.shapes[index]],
+            *(pieces for count in counts[1:] for pieces in self._cuts(group, count)),
+        ]
         if not (
             cuts := [
                 pieces
@@ -115,18 +118,23 @@ class Coverer:
                     yield punch
 
     def _allowed(self, punch: Punch, piece: shapely.Geometry, group: Group) -> Punch | None:
-        if not self._inside.covers(punch.shape) or not punch.takes(piece):
+        knots = (self.near(punch.box) & self._untouchable) - group
+        if any(shapely.dwithin(punch.shape, self.shapes[index], SLACK_MM) for index in knots):
             return None
-        touched = self.tree.query(punch.shape, "dwithin", SLACK_MM).tolist()
-        return None if any(index in self._untouchable and index not in group for index in touched) else punch
+        return punch if punch.takes(piece) and self._inside.covers(punch.shape) else None
+
+    def near(self, box: Sequence[float]) -> set[int]:
+        """The defects whose boxes meet this one."""
+        left, top, right, bottom = box
+        return set(np.flatnonzero((self._boxes <= [[right], [bottom], [-left], [-top]]).all(0)).tolist())
 
     def _clear(self, stamp: Stamp, centres: Points, group: Group) -> Points:
         """Drops, all at once, the centres that plainly cross the sheet's edge or a knot that stays."""
         centres = centres[(centres @ NORMALS.T + stamp.reach <= self._inside_reach).all(1)]
         if len(centres):
-            around = shapely.box(*(centres.min(0) + stamp.outline.min(0)), *(centres.max(0) + stamp.outline.max(0)))
-            for index in (set(self.tree.query(around).tolist()) & self._untouchable) - group:
-                nearest = -reach(-self.points[index])
+            around = [*(centres.min(0) - stamp.extent[2:]), *(centres.max(0) + stamp.extent[:2])]
+            for index in (self.near(around) & self._untouchable) - group:
+                nearest = -np.roll(self.reaches[index], HALF)
                 centres = centres[(centres @ NORMALS.T + stamp.reach + SLACK_MM < nearest).any(1)]
         return centres
 
@@ -151,7 +159,7 @@ class Coverer:
 
 
 def _spread(centres: Points) -> Points:
-    """The most central, and the furthest out in a few directions: if any keeps clear of a neighbour, one of these will."""
+    """The most central, and the furthest out in a few directions, which best keep clear of a neighbour."""
     if not len(centres):
         return centres
     furthest = (centres @ NORMALS[:: len(NORMALS) // _TRIES_PER_STAMP].T).argmax(0)

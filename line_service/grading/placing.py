@@ -7,12 +7,13 @@ from functools import cached_property, lru_cache
 import numpy as np
 import shapely
 from numpy.typing import NDArray
+from scipy.spatial import ConvexHull
 from shapely import Polygon, affinity
 
 from line_service.grading.dies import Patcher
 from line_service.record import Grain
 
-Points = NDArray[np.float64]
+Points = NDArray[np.floating]
 
 # A convex shape is known by how far it reaches in each of these directions, which makes fitting a matrix product.
 _TURNS = np.linspace(0, 2 * np.pi, 48, endpoint=False)
@@ -48,6 +49,16 @@ class Stamp:
     reach: Points
     takes_reach: Points
 
+    @cached_property
+    def extent(self) -> list[float]:
+        """Its reach to the right, down, to the left and up."""
+        return self.reach[:: HALF // 2].tolist()
+
+    @cached_property
+    def sides(self) -> Points:
+        """Of the convex hull of `takes`: a point is inside where x, y and 1 times each of these is negative."""
+        return np.asarray(ConvexHull(shapely.get_coordinates(self.takes)).equations.T)
+
 
 @dataclass(frozen=True, eq=False)
 class Punch:
@@ -56,13 +67,18 @@ class Punch:
 
     @cached_property
     def shape(self) -> Polygon:
-        return shapely.polygons(self.stamp.outline + self.centre)  # type: ignore[return-value]
+        return shapely.polygons(self.stamp.outline + self.centre)
 
     @cached_property
     def box(self) -> tuple[float, float, float, float]:
-        return self.shape.bounds
+        (right, bottom, left, top), (x, y) = self.stamp.extent, self.centre.tolist()
+        return x - left, y - top, x + right, y + bottom
 
     def takes(self, shape: shapely.Geometry) -> bool:
+        if self.stamp.convex:
+            return bool(
+                ((shapely.get_coordinates(shape) - self.centre) @ self.stamp.sides[:2] + self.stamp.sides[2]).max() <= 0
+            )
         return self.stamp.takes.covers(shapely.transform(shape, lambda points: points - self.centre))
 
     def overlaps(self, other: "Punch") -> bool:

@@ -27,7 +27,7 @@ def plan(record: Record, recipe: Recipe, patcher: Patcher) -> Record:
     chosen, reasons, under = Plan(), dict.fromkeys(dirt, LENS_DIRT), list[list[int]]()
     if before > target:
         groups = [recipe.groups[recipe.group_of(defect.kind)] for defect in record.defects]
-        shapes = [_shape(defect) for defect in record.defects]
+        shapes = _shapes(record.defects)
         sheet = shapely.Polygon(record.outline_mm)
         coverer = Coverer(
             patcher, stamps_of(patcher, record.grain), sheet, shapes, [group.keep_whole for group in groups], dirt
@@ -68,9 +68,12 @@ def plan(record: Record, recipe: Recipe, patcher: Patcher) -> Record:
     )
 
 
-def _shape(defect: Defect) -> shapely.Polygon:
-    shape = shapely.polygons(np.array(defect.outline_mm))
-    return shape if shapely.is_valid(shape) else shapely.convex_hull(shape)  # type: ignore[return-value]
+def _shapes(defects: list[Defect]) -> list[shapely.Polygon]:
+    owners = np.repeat(np.arange(len(defects)), [len(defect.outline_mm) for defect in defects])
+    shapes = shapely.polygons(
+        shapely.linearrings([point for defect in defects for point in defect.outline_mm], indices=owners)
+    )
+    return list(np.where(shapely.is_valid(shapes), shapes, shapely.convex_hull(shapes)))
 
 
 def _must_go(demands: Demands) -> set[int]:
@@ -95,8 +98,13 @@ def _taken(chosen: Plan, coverer: Coverer, dirt: set[int]) -> list[list[int]]:
     under = []
     for group, cover in chosen.covers:
         for punch in cover:
-            touched = set(coverer.tree.query(punch.shape, "intersects").tolist()) - dirt
-            under.append(sorted(index for index in touched if index in group or punch.takes(coverer.shapes[index])))
+            own = (
+                group
+                if len(cover) == 1
+                else {index for index in group if punch.shape.intersects(coverer.shapes[index])}
+            )
+            others = {index for index in coverer.near(punch.box) - group - dirt if punch.takes(coverer.shapes[index])}
+            under.append(sorted(own | others))
     return under
 
 

@@ -1,18 +1,18 @@
 """Chooses which defects go under which punches: branch and bound, whose first descent is the greedy plan."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
 
 import numpy as np
+import shapely
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from line_service.grading.covering import Cover, Coverer, Group
 from line_service.grading.grader import Budget
-from line_service.grading.placing import Punch, reach
+from line_service.grading.placing import Punch
 
 _WHOLE_UP_TO = 9  # defects in play; more are planned one neighbourhood at a time
 _NODES_WHOLE, _NODES_PER_DEFECT = 300, 2  # spent on improving the first plan
@@ -49,19 +49,18 @@ class Search:
         self._nodes_left = 0
 
     @cached_property
-    def _reaches(self) -> np.ndarray:
-        return np.array([reach(points) for points in self._coverer.points])
-
-    @cached_property
     def _neighbours(self) -> tuple[list[set[int]], list[set[int]]]:
         """For each defect, those that may share a die with it, and those so close that a patch may run into them."""
         coverer = self._coverer
-        boxes = np.array([[*points.min(0), *points.max(0)] for points in coverer.points])
-        gaps = np.maximum(boxes[:, None, :2] - boxes[:, 2:], boxes[:, :2] - boxes[:, None, 2:]).max(2)
+        left, top, right, bottom = shapely.bounds(coverer.shapes).T
+        gaps = np.maximum(left[:, None] - right, top[:, None] - bottom)
+        gaps = np.maximum(gaps, gaps.T)
         first, second = np.nonzero(np.triu(gaps < coverer.stamps.longest_mm, 1))
-        fits = coverer.stamps.wide_enough(np.maximum(self._reaches[first], self._reaches[second])).any(1)
+        fits = coverer.stamps.wide_enough(np.maximum(self._coverer.reaches[first], self._coverer.reaches[second])).any(
+            1
+        )
         close = gaps[first, second] < coverer.stamps.longest_mm / 4
-        mates, near = [set[int]() for _ in boxes], [set[int]() for _ in boxes]
+        mates, near = [set[int]() for _ in gaps], [set[int]() for _ in gaps]
         for chosen, lists in (fits, mates), (close, near):
             for a, b in zip(first[chosen].tolist(), second[chosen].tolist(), strict=True):
                 lists[a].add(b)
@@ -71,12 +70,12 @@ class Search:
     def can_remove(self, index: int) -> bool:
         if index not in self._feasible:
             self._feasible[index] = index in self._patchable and any(
-                True for _ in self._moves(Plan(), index, {index}, 1)
+                True for _ in self._moves(Plan(), index, {index}, self._coverer.most_punches)
             )
         return self._feasible[index]
 
     def solve(self, must: set[int], budgets: list[Budget], most_punches: float, best_effort: bool) -> Plan | None:
-        """The cheapest plan that removes `must` and meets the budgets. With `best_effort`, as much of that as can be."""
+        """The cheapest plan that removes `must` and meets the budgets. With `best_effort`, as near as can be."""
         if not best_effort and not all(self.can_remove(index) for index in must):
             return None
         budgets = [budget for budget in budgets if budget.excess(must) > 0]
@@ -87,7 +86,7 @@ class Search:
             parts, nodes = [*((part, []) for part in self._neighbourhoods(must)), (set(), budgets)], 0
         plan: Plan | None = Plan()
         for part, limits in parts:
-            self._nodes_left = nodes or _NODES_PER_DEFECT * min(len(part), _WHOLE_UP_TO)
+            self._nodes_left = nodes or _NODES_PER_DEFECT * min(len(part) - 1, _WHOLE_UP_TO)
             if not (plan := plan and self._best(plan, part, limits, useful, most_punches, best_effort)):
                 return None
         return plan
@@ -135,7 +134,7 @@ class Search:
                 room = most_punches - len(plan.punches)
                 if best and len(plan.failed) == len(best.failed):
                     room = min(room, len(best.punches) - len(plan.punches))
-                for group, cover in self._moves(plan, index, useful, room if room < 1 else min(room, 99), limit=True):
+                for group, cover in self._moves(plan, index, useful, room):
                     yield plan.adding(group, cover), spared
             if index not in must:
                 yield plan, spared | {index}
@@ -150,18 +149,14 @@ class Search:
                 stack.append(branches(*step))
             else:
                 stack.pop()
-            if best and len(best.punches) == len(start.punches) + 1 and len(must) == 1 and not budgets:
-                break  # one defect under the smallest die
         return best
 
-    def _moves(
-        self, plan: Plan, index: int, useful: set[int], room: float, limit: bool = False
-    ) -> Iterator[tuple[Group, Cover]]:
+    def _moves(self, plan: Plan, index: int, useful: set[int], room: float) -> Iterator[tuple[Group, Cover]]:
         """Ways to remove one defect, the most promising first."""
         if index not in self._patchable:
             return
         coverer, (mates, near) = self._coverer, self._neighbours
-        most = int(min(coverer.most_punches, room if limit else math.inf))
+        most = int(min(coverer.most_punches, room))
         # A knot in the way is taken whole, whether or not the grade needs that.
         in_the_way = (near[index] & self._keep_whole) - plan.removed
         groups = self._groups(index, (mates[index] & useful | mates[index] & in_the_way) - plan.removed)
@@ -189,9 +184,9 @@ class Search:
 
     def _groups(self, index: int, partners: set[int]) -> list[Group]:
         """The defect with each set of partners that may fit one die together."""
-        groups, reaches = [frozenset([index])], [self._reaches[index]]
+        groups, reaches = [frozenset([index])], [self._coverer.reaches[index]]
         for partner in sorted(partners):
-            joined = np.maximum(reaches, self._reaches[partner])
+            joined = np.maximum(reaches, self._coverer.reaches[partner])
             for fitting in np.flatnonzero(self._coverer.stamps.wide_enough(joined).any(1)):
                 groups.append(groups[fitting] | {partner})
                 reaches.append(joined[fitting])

@@ -1,4 +1,4 @@
-"""Tells the belt from the wood by colour, with no setting: a dark belt, a coloured one, a backlight, or none in view."""
+"""Tells the belt from the wood by colour alone: a dark belt, a coloured one, a backlight, or none in view."""
 
 from dataclasses import dataclass
 

@@ -56,7 +56,7 @@ def _edge_width_px(picture: NDArray[np.uint8], sheet: Sheet) -> float:
             lines = (
                 cv2.remap(picture, places.astype(np.float32), None, cv2.INTER_NEAREST, borderMode=cv2.BORDER_REPLICATE)
                 @ contrast
-            )  # type: ignore[call-overload]
+            )
             widths.append(
                 float(np.percentile(np.ptp(lines, axis=1) / (np.abs(lines[:, 2:] - lines[:, :-2]).max(1) / 2 + 1), 25))
             )

@@ -26,7 +26,6 @@ from models.bundle import Bundle
 from models.detection.detector import Detector
 from models.inpainting.trained import TrainedInpainter
 
-
 _MOST_DEFECTS = 1500
 _MOST_M2 = 20
 

@@ -13,7 +13,7 @@ from line_service.inspection.backdrop import Backdrop, find_backdrop
 from line_service.record import NotInspectedError, Point
 from models.detection.region import Box, frame_of
 
-Matrix = NDArray[np.float64]
+Matrix = NDArray[np.floating]
 
 _DUST_PX, _SPLINTER_PX = 5, 10
 _WIDEST_SPLIT_MM = 25  # pieces this close are one sheet
@@ -111,7 +111,7 @@ def covering(contour: NDArray[np.generic], by_px: float = 0.45) -> Polygon:
 
 
 def largest(shape: shapely.Geometry) -> Polygon:
-    return max(shapely.get_parts(shape).tolist(), key=lambda part: part.area)  # type: ignore[no-any-return]
+    return max(shapely.get_parts(shape).tolist(), key=lambda part: part.area)
 
 
 def _rim(wood: NDArray[np.generic], mm_per_px: float) -> NDArray[np.int32]:

@@ -81,7 +81,7 @@ class Stock:
         if feeder.choose == "next":
             places = np.flatnonzero(fits.any(1))[:_HORIZON_ROWS]
             places = places * fits.shape[1] + fits[places].argmax(1)
-            costs, turned = np.zeros(len(places)), np.zeros(len(places), bool)
+            costs, turned = np.zeros(len(places), np.float32), np.zeros(len(places), bool)
         else:
             places, costs, turned = self._best(wanted, weight, np.asarray(fits, np.uint8), feeder.forward_only)
         down, across = np.divmod(places, fits.shape[1])
@@ -170,7 +170,7 @@ def _tile_to_grain(template: Template) -> NDArray[np.float64]:
 
 
 def _as_cells(template: Template, where: NDArray[np.bool_]) -> tuple[Floats, Floats]:
-    """The template's Lab colour on the stock's grid, over the rectangle that the plug uses up, and each cell's weight."""
+    """The template in Lab on the stock's grid, over the rectangle that the plug uses up, and each cell's weight."""
     middle, to_grain = (np.array(where.shape) - 1) / 2, _tile_to_grain(template)
     x, y, width, height = cv2.boundingRect((where | template.plug).view(np.uint8))
     reach_mm = np.abs((np.array([[x, y], [x + width - 1, y + height - 1]]) - middle) @ to_grain.T).max(0)

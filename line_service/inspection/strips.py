@@ -12,7 +12,7 @@ from line_service.inspection.plugs import STRIP_MM_PER_PX
 from models.detection.detector import Detector
 
 _CLEARANCE_MM = 4  # from the strip's edges and defects
-_SUSPECT = 0.2  # a plug is worth less than a doubt
+_SUSPECT = 0.1  # a plug is worth less than a doubt
 
 
 def make_strip(scan: NDArray[np.uint8], mm_per_px: float, detector: Detector) -> NDArray[np.uint8]:

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from line_service.inspection.defects import moved
 from line_service.inspection.outline import Matrix
 from line_service.record import Appearance, Patch, Record
+from models.data.pictures import as_floats
 from models.inpainting.registry import Inpainter
 from models.inpainting.tiling import TILE_PX
 
@@ -124,6 +125,6 @@ def _window_px(plug: NDArray[np.bool_], unknown: NDArray[np.bool_]) -> int:
 def _fill(inpainter: Inpainter, batch: list[tuple[NDArray[np.uint8], NDArray[np.bool_]]], side_px: int) -> None:
     """Fills the middle of each tile in place, and marks it known."""
     middle = _middle(side_px)
-    tiles, holes = (np.stack([each[part][middle] for each in batch]) for part in (0, 1))
-    for (tile, unknown), filled in zip(batch, inpainter.fill(tiles.astype(np.float32) / 255, holes), strict=True):
+    tiles, holes = np.stack([tile[middle] for tile, _ in batch]), np.stack([hole[middle] for _, hole in batch])
+    for (tile, unknown), filled in zip(batch, inpainter.fill(as_floats(tiles), holes), strict=True):
         tile[middle], unknown[middle] = cv2.convertScaleAbs(filled, alpha=255), False

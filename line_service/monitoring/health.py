@@ -91,4 +91,5 @@ class Health:
 
 
 def where_in_view(spot_px: Point, mm_per_px: float) -> str:
-    return f"{spot_px[0] * mm_per_px:.0f} mm from the left of the view and {spot_px[1] * mm_per_px:.0f} mm from its outfeed side"
+    across_mm, along_mm = (round(side * mm_per_px) for side in spot_px)
+    return f"{across_mm} mm from the left of the view and {along_mm} mm from its outfeed side"

@@ -19,7 +19,8 @@ _SECONDS = 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.35, 0.5, 0.7, 1, 1.5, 2, 
 class Metrics:
     def __init__(self, settings: Settings) -> None:
         self.registry = new_registry()
-        counter, gauge = (partial(kind, namespace="veneer", registry=self.registry) for kind in (Counter, Gauge))
+        counter = partial(Counter, namespace="veneer", registry=self.registry)
+        gauge = partial(Gauge, namespace="veneer", registry=self.registry)
         histogram = partial(Histogram, namespace="veneer", registry=self.registry, buckets=_SECONDS)
         self._sheets = counter("sheets", "Sheets with a stored outcome.", ["outcome"])
         self._unseen = counter("not_inspected", "Sheets not inspected.", ["reason"])

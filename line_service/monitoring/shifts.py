@@ -4,8 +4,10 @@ import csv
 import io
 import sqlite3
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
+from itertools import pairwise
 
 from line_service.settings import Shifts
 
@@ -14,7 +16,7 @@ from line_service.settings import Shifts
 class ShiftReport:
     start: datetime
     end: datetime
-    tables: dict[str, dict[str, float]]
+    tables: Mapping[str, Mapping[str, float]]
 
     @property
     def hours(self) -> float:
@@ -22,11 +24,11 @@ class ShiftReport:
 
 
 def shifts_on(day: date, shifts: Shifts) -> list[tuple[datetime, datetime]]:
-    """Those that start on `day`, in the mill's time. The last ends on the next day, and a clock change alters its length."""
+    """Those that start on `day`, in the mill's time. The last ends on the next day."""
     starts = [datetime.combine(day, start, shifts.time_zone) for start in sorted(set(shifts.starts))]
     # Through UTC, so that a start in a skipped hour shows as the time that the clocks then read.
     bounds = [each.astimezone(UTC).astimezone(shifts.time_zone) for each in (*starts, starts[0] + timedelta(days=1))]
-    return list(zip(bounds, bounds[1:], strict=False))
+    return list(pairwise(bounds))
 
 
 def working_day(now: datetime, shifts: Shifts) -> date:
@@ -52,7 +54,8 @@ def report(database: sqlite3.Connection, start: datetime, end: datetime) -> Shif
     totals["sheets"] = 0
     groups = database.execute(
         """SELECT outcome, reason, grade_before, grade_after, state, simulated, count(*), total(area_m2),
-            planned = 0 OR state = 'applied' AND EXISTS (SELECT 1 FROM punches WHERE punches.sequence = sheets.sequence) AS done
+            planned = 0 OR state = 'applied'
+                AND EXISTS (SELECT 1 FROM punches WHERE punches.sequence = sheets.sequence) AS done
         FROM sheets LEFT JOIN jobs USING (sequence) WHERE at >= ? AND at < ? GROUP BY 1, 2, 3, 4, 5, 6, done""",
         span,
     )

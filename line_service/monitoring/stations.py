@@ -13,7 +13,7 @@ from prometheus_client import (
 
 from camera.sources import FaultKind
 
-disable_created_metrics()  # type: ignore[no-untyped-call]
+disable_created_metrics()
 
 
 def new_registry() -> CollectorRegistry:

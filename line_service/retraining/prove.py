@@ -38,7 +38,7 @@ def check_sound(candidate: Bundle, product: Product) -> None:
     check_kinds(product.recipe, candidate)
     if product.calibration.mm_per_px > _MOST_SCALE_RATIO * fast.settings.mm_per_px:
         raise ValueError(
-            f"the bundle needs {fast.settings.mm_per_px} mm/px, and the camera gives only {product.calibration.mm_per_px}"
+            f"the bundle needs {fast.settings.mm_per_px} mm/px; the camera gives {product.calibration.mm_per_px}"
         )
     picture = render(Setup(512, sheet_mm=(325, 325), flaws_per_sheet=12), 0, 0).picture
     first, second = (

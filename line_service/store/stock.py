@@ -26,7 +26,8 @@ def retire(database: sqlite3.Connection, strip: str) -> None:
 
 def loaded(database: sqlite3.Connection) -> list[sqlite3.Row]:
     return database.execute(
-        """SELECT id, stock, blob, usable_m2, count(strip) AS plugs, total(m2) AS used_m2, total(skipped_mm) AS skipped_mm
+        """SELECT id, stock, blob, usable_m2, count(strip) AS plugs,
+            total(m2) AS used_m2, total(skipped_mm) AS skipped_mm
         FROM strips LEFT JOIN plugs ON strip = id WHERE NOT retired GROUP BY number"""
     ).fetchall()
 

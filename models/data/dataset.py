@@ -129,7 +129,7 @@ def survey(
     renames: Mapping[str, str] | None = None,
     zoom: float = 1,
 ) -> Dataset:
-    """Joins the folders by class name, after `classes`. Pictures are scaled by `zoom`. Bad files are named and left out."""
+    """Joins the folders by class name, after `classes`. Bad files are named and left out."""
     data, unused = (
         Dataset(list(classes), []),
         {class_name(old): class_name(new) for old, new in (renames or {}).items()},

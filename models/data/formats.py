@@ -274,7 +274,7 @@ def _draw_coco(
         if isinstance(shape, dict):
             if tuple(shape.get("size", ())) != size or "counts" not in shape:
                 raise ValueError("a run-length label is not of the picture's size")
-            packed = rle.frPyObjects(shape, *size) if isinstance(shape["counts"], list) else shape  # type: ignore[call-overload]
+            packed = rle.frPyObjects(shape, *size) if isinstance(shape["counts"], list) else shape
             mask[rle.decode(packed) > 0] = value
         elif polygons := [polygon for polygon in shape or [] if len(polygon) >= 6]:
             for polygon in polygons:

@@ -93,6 +93,11 @@ def _swapped(picture: NDArray[np.generic]) -> NDArray[np.generic]:
     return cv2.cvtColor(picture, cv2.COLOR_RGB2BGR if picture.shape[2] == 3 else cv2.COLOR_RGBA2BGRA)
 
 
+def as_floats(picture: NDArray[np.uint8]) -> NDArray[np.float32]:
+    """From 0 to 1."""
+    return np.multiply(picture, 1 / 255, dtype=np.float32)
+
+
 def encode_png(picture: NDArray[np.generic]) -> bytes:
     """From RGB, RGBA or one channel."""
     return cv2.imencode(".png", _swapped(picture))[1].tobytes()

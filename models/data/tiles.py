@@ -13,6 +13,7 @@ from configs import Table
 from models.data.clear import ClearWood
 from models.data.dataset import Dataset
 from models.data.holes import SHAPES
+from models.data.pictures import as_floats
 
 Share = Annotated[float, Field(gt=0, lt=0.9)]
 
@@ -45,7 +46,7 @@ class Tiles:
         wood = self._woods[side][rng.integers(len(self._woods[side]))].draw()
         if "flip" in augment:
             wood = wood[:: rng.choice([-1, 1]), :: rng.choice([-1, 1])]
-        tile = wood.astype(np.float32) / 255
+        tile = as_floats(wood)
         if "rotate" in augment and rng.random() < 0.25:
             turn = cv2.getRotationMatrix2D((side / 2, side / 2), rng.normal(0, 4), rng.uniform(1.1, 1.5))
             tile = np.asarray(

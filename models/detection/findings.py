@@ -38,9 +38,9 @@ class Finding:
 @dataclass(frozen=True)
 class Detection:
     kind: str
-    confidence: float
+    confidence: float  # that there is a defect of this kind
     region: Region
-    passes: bool  # its kind's threshold
+    passes: bool  # the threshold for there being a defect at all
 
 
 def joined(findings: list[Finding], settings: DetectorSettings) -> list[Finding]:
@@ -69,6 +69,8 @@ def _merged(first: Finding, second: Finding, settings: DetectorSettings) -> Find
 
 
 def called(finding: Finding, settings: DetectorSettings) -> Detection:
-    fitted, kind = settings.calibration, settings.classes[finding.kind(settings)]
-    confidence = float(expit(np.dot(fitted.weights, finding.evidence()) + fitted.offsets.get(kind, 0)))
-    return Detection(kind, confidence, finding.region, confidence >= fitted.thresholds.get(kind, 0.5))
+    """A knot that is surely there passes, however unsure its name is."""
+    fitted, kind = settings.calibration, settings.classes[index := finding.kind(settings)]
+    present = float(expit(np.dot(fitted.weights, finding.evidence()) + fitted.offsets.get(kind, 0)))
+    named = float(finding.chances[index] / finding.chances[1:].sum())
+    return Detection(kind, present * named, finding.region, present >= fitted.thresholds.get(kind, 0.5))

@@ -39,7 +39,7 @@ def hints(box: Box, family: int) -> list[float]:
 
 
 class LookNet(nn.Module):
-    """Views and their hints to class logits (the first is the background), mask logits at half the size, and features."""
+    """Views and their hints to class logits (background first), mask logits at half the size, and features."""
 
     def __init__(self, classes: int) -> None:
         super().__init__()

@@ -4,21 +4,21 @@ from pydantic import PositiveFloat
 from torch import Tensor, nn
 
 from configs import Table
-from models.detection.look import LookNet
 from models.bundle import Bundle
+from models.detection.look import LookNet
 from models.detection.memory import Memory, MemorySettings
-from models.weights_io import load_weights
 from models.detection.scan import ScanNet
 from models.detection.tone import relative
+from models.weights_io import load_weights
 
 
 class Calibration(Table):
     """Fitted on validation data. The defaults take the look at its word."""
 
     naming: dict[str, float] = {}  # added to a kind's log chance before the likeliest is taken
-    weights: tuple[float, ...] = (1, 0, 0, 0)  # of `Finding.evidence`, for the log odds of a call being right
+    weights: tuple[float, ...] = (1, 0, 0, 0)  # of `Finding.evidence`, for the log odds of there being a defect
     offsets: dict[str, float] = {}  # and what each kind adds to them
-    thresholds: dict[str, float] = {}  # the least confidence of a call, by kind; 0.5 if not given
+    thresholds: dict[str, float] = {}  # the least chance of that for a call, by kind; 0.5 if not given
 
 
 class DetectorSettings(Table):

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from models.data.clear import ClearWood
 from models.data.dataset import Dataset
 from models.data.holes import SHAPES
+from models.data.pictures import as_floats
 from models.evaluation.fills import measure
 from models.evaluation.html import Rows, write_report
 from models.inpainting.registry import Inpainter
@@ -44,7 +45,7 @@ def compare(models: Mapping[str, Inpainter], test: list[Dataset], tiles: int, no
     for shape, draw in SHAPES.items():
         for share in _SHARES:
             for number in range(tiles):
-                truth = woods[(number + share // 10) % len(woods)].draw().astype(np.float32) / 255
+                truth = as_floats(woods[(number + share // 10) % len(woods)].draw())
                 hole = draw(rng, TILE_PX, rng.uniform(share, share + 10) / 100)
                 shown = {"truth": truth, "hole": truth * ~hole[..., None]}
                 for name, model in models.items():

@@ -79,7 +79,7 @@ def _row(matches: Matches, kind: str | None, low_mm: float, high_mm: float) -> d
 def _reliability(calls: list[Case]) -> Rows:
     bins = {f"from {low / 5:.1f}": [c for c in calls if min(int(c.confidence * 5), 4) == low] for low in range(5)}
     means = {
-        name: np.mean([(c.confidence, bool(c.other)) for c in cases], axis=0).tolist()
+        name: np.mean([(c.confidence, c.other == c.kind) for c in cases], axis=0).tolist()
         for name, cases in bins.items()
         if cases
     }
@@ -95,8 +95,8 @@ def _curves(matches: Matches, kinds: list[str]) -> NDArray[np.uint8]:
         axes.plot(*matches.curve(kind), label=kind.replace("$", r"\$"))
     if kinds:
         axes.legend()
-    (canvas := FigureCanvasAgg(figure)).draw()  # type: ignore[no-untyped-call]
-    return np.array(canvas.buffer_rgba())[..., :3]  # type: ignore[no-untyped-call]
+    (canvas := FigureCanvasAgg(figure)).draw()
+    return np.array(canvas.buffer_rgba())[..., :3]
 
 
 def _shown(cases: list[Case]) -> list[tuple[str, NDArray[np.uint8]]]:

@@ -13,7 +13,7 @@ def measure(filled: Picture, truth: Picture, hole: NDArray[np.bool_]) -> dict[st
     blanked = float(np.square(truth)[hole].mean())
     ssim = structural_similarity(
         filled, truth, data_range=1, channel_axis=2, gaussian_weights=True, use_sample_covariance=False
-    )  # type: ignore[no-untyped-call]
+    )
     return {
         "hole_psnr": -10 * np.log10(error),
         "psnr": -10 * np.log10(error * hole.mean()),

@@ -29,7 +29,7 @@ def decoder(inputs: int, width: int) -> nn.Sequential:
 
 def _kept_alive(stack: nn.Sequential) -> nn.Sequential:
     """With no skips and no normalisation, torch's default weights let the signal fade out in so deep a stack."""
-    for layer in stack[::2]:
+    for layer in list(stack)[::2]:
         nn.init.kaiming_normal_(layer.get_parameter("weight"), 0.2)
     return stack
 

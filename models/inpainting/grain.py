@@ -36,7 +36,9 @@ def add_grain(filled: Tensor, known: Tensor) -> Tensor:
     cells = functional.pixel_unshuffle(parts.clamp_(-4 * wanted, 4 * wanted), _CELL_PX)
     donors = _donors(functional.avg_pool2d(known, _CELL_PX)[:, 0] == 1)[:, None].expand(-1, cells.shape[1], -1)
     carried = functional.pixel_shuffle(cells.flatten(2).gather(2, donors).view(cells.shape), _CELL_PX)
-    gain = ((wanted**2 - there**2).clamp(min=0).sqrt() / masked_mean(carried.abs(), hole).clamp(min=1e-6)).clamp(max=_MOST_GAIN)
+    gain = ((wanted**2 - there**2).clamp(min=0).sqrt() / masked_mean(carried.abs(), hole).clamp(min=1e-6)).clamp(
+        max=_MOST_GAIN
+    )
     return torch.addcmul(filled, (gain * carried).sum(1, True) * hole, tint, value=_STRENGTH)
 
 
@@ -58,7 +60,9 @@ def _donors(whole: Tensor) -> Tensor:
         overlap = torch.fft.irfft2(torch.fft.rfft2(served.view(whole.shape).float()).abs().square(), (side, side))
         best = ((overlap[:, :1, :1] - overlap) * preference).flatten(1).argmax(1)[:, None, None]
         for sign in 1, -1:
-            shifted = ((place[:, None] + sign * (best // side)) % side * side + (place + sign * (best % side)) % side).flatten(1)
+            shifted = (
+                (place[:, None] + sign * (best // side)) % side * side + (place + sign * (best % side)) % side
+            ).flatten(1)
             taken = ~served & served.gather(1, shifted)
             donors, served = torch.where(taken, donors.gather(1, shifted), donors), served | taken
         if served.all():

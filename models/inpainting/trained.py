@@ -41,7 +41,7 @@ class TrainedInpainter:
 
     @torch.inference_mode()
     def fill(self, pictures: NDArray[np.float32], holes: NDArray[np.bool_]) -> NDArray[np.float32]:
-        count, height, width = holes.shape
+        height, width = holes.shape[1:]
         side = -(-max(height, width) // self._multiple_px) * self._multiple_px
         padding = (0, side - width, 0, side - height)
         known = functional.pad(torch.from_numpy(~holes).to(self._device)[:, None].float(), padding)

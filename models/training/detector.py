@@ -20,7 +20,7 @@ from models.detection.memory import Memory
 from models.detection.network import DetectorNet, DetectorSettings, WholeScan
 from models.evaluation.detection import summary
 from models.runtime import export_graph
-from models.training.calibrate import calibrate, calls
+from models.training.calibrate import calls, fit_confidence, fit_naming
 from models.training.look import LookTask
 from models.training.run import Run, Stage
 from models.training.scan import ScanStage, ScanTask, families
@@ -66,7 +66,7 @@ def train_detector(
     samples = {"scan": run.train("scan", task, recipe.scan, seconds * recipe.scan_share)}
     # Below the line's threshold, since the scan errs less on wood that it was trained on.
     eager = Detector(
-        network, settings.model_copy(update={"scan_threshold": 0.4 * recipe.scan_threshold}), {}, run.device
+        network, settings.model_copy(update={"scan_threshold": 0.6 * recipe.scan_threshold}), {}, run.device
     )
     pool = examples(data, kin, lambda sample: eager.candidates(sample.picture))
     samples["look"] = run.train(
@@ -109,8 +109,14 @@ def finished(
     }
     detector, scores = Detector(exported, settings, graphs, device), {}
     if val.samples:
-        findings = [detector.findings(sample.picture) for sample in val.samples]
-        settings = calibrate(val, findings, settings)
+        # Boards differ in how their knots were named, so a few validation boards alone set the naming badly.
+        more = Dataset(
+            data.classes, [*val.samples, *data.samples[:: max(1, len(data.samples) // (2 * len(val.samples)))]]
+        )
+        settings = fit_naming(
+            more, findings := [detector.findings(sample.picture) for sample in more.samples], settings
+        )
+        settings = fit_confidence(val, findings := findings[: len(val.samples)], settings)
         scores = summary(val, [calls(each, settings) for each in findings], settings.mm_per_px)
     # Wood that it was not trained on comes first: the look is unduly sure of the rest.
     defects = defect_features(detector, [*val.samples, *data.samples])

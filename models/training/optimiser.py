@@ -29,7 +29,7 @@ class Optimiser:
         rate = self._rate * min((progress + 1e-4) / _WARM_UP, 1, (1 - progress) / (1 - _HOLD))
         for parameter in self._parameters:
             parameter.grad = None
-        loss.backward()  # type: ignore[no-untyped-call]
+        loss.backward()
         nn.utils.clip_grad_norm_(self._parameters, 5)
         self._adam.param_groups[0]["lr"] = rate
         self._adam.step()

@@ -74,7 +74,9 @@ def test_each_sheet_is_assembled_once_and_true_to_a_millimetre(inspection, steps
             own = [patch for patch in record.patches if found and patch.defect_ids == [found[0].id]]
             if flaw.kind in ("knot_hole", "dead_knot") and len(own) == 1:
                 true = found[0].model_copy(update={"id": 1, "outline_mm": flaw.outline_mm.tolist()})
-                (wanted,) = plan(record.model_copy(update={"defects": [true]}), inspection[1].recipe, inspection[1].patcher).patches
+                (wanted,) = plan(
+                    record.model_copy(update={"defects": [true]}), inspection[1].recipe, inspection[1].patcher
+                ).patches
                 errors.append(np.hypot(*np.subtract(own[0].centre_mm, wanted.centre_mm)))
     assert len(errors) >= 3 and max(errors) <= 1, errors
 

@@ -1,5 +1,5 @@
 import json
-from itertools import combinations
+from itertools import combinations, pairwise
 
 import cv2
 import numpy as np
@@ -45,7 +45,7 @@ def test_no_place_is_used_twice_until_the_stock_runs_out(feeder):
         shapely.box(*box_of(a)).intersects(shapely.box(*box_of(b))) for a, b in combinations(plugs, 2)
     )
     if feeder.forward_only:
-        skips = [box_of(after)[1] - box_of(before)[3] for before, after in zip(plugs, plugs[1:], strict=False)]
+        skips = [box_of(after)[1] - box_of(before)[3] for before, after in pairwise(plugs)]
         assert (
             skips == pytest.approx([plug.skipped_mm for plug in plugs[1:]], abs=0.1)
             and 0 <= min(skips) <= max(skips) <= 40

@@ -41,7 +41,7 @@ def test_a_bad_config_gets_one_line(veneer, tmp_path, text, message):
 
 
 def test_check_tries_each_part(veneer, tmp_path, camera):
-    text = f'camera = {{ mm_per_px = 0.686, genicam = {{ cti = ["{camera.producer}"], serial = "X" }} }}\nstore.free_gb = 0'
+    text = f'camera = {{ mm_per_px = 0.686, genicam = {{ cti = ["{camera.producer}"], serial = "X" }} }}'
     (tmp_path / "line.toml").write_text(text)
     result = veneer("check", "--config", tmp_path / "line.toml", status=1)
     assert (

@@ -14,7 +14,9 @@ def inpaint(veneer, tmp_path):
     def run(picture, mask, *options, status=0):
         cv2.imwrite(str(tmp_path / "a.png"), picture)
         cv2.imwrite(str(tmp_path / "mask.png"), mask)
-        result = veneer("inpaint", tmp_path / "a.png", tmp_path / "mask.png", "--out", tmp_path / "out", *options, status=status)
+        result = veneer(
+            "inpaint", tmp_path / "a.png", tmp_path / "mask.png", "--out", tmp_path / "out", *options, status=status
+        )
         return result.err if status else cv2.imread(str(tmp_path / "out" / "a.png"), cv2.IMREAD_UNCHANGED)
 
     return run

@@ -84,15 +84,8 @@ def test_a_worker_joins_from_another_namespace_only_with_the_right_key(tmp_path)
     first, mill = hold("unshare", "-rn")
     second, office = hold(*mill, "unshare", "-n")
     with first, second:
-        subprocess.run(
-            [
-                *mill,
-                "sh",
-                "-ec",
-                f"ip link add name va type veth peer name vb netns {second.pid}; ip addr add 10.0.0.1/24 dev va; ip link set dev va up",
-            ],
-            check=True,
-        )
+        subprocess.run([*mill, *f"ip link add name va type veth peer name vb netns {second.pid}".split()], check=True)
+        subprocess.run([*mill, "sh", "-ec", "ip addr add 10.0.0.1/24 dev va; ip link set dev va up"], check=True)
         subprocess.run([*office, "sh", "-ec", "ip addr add 10.0.0.2/24 dev vb; ip link set dev vb up"], check=True)
         with (
             running("run", "--config", tmp_path / "right.toml", before=mill),
@@ -100,7 +93,7 @@ def test_a_worker_joins_from_another_namespace_only_with_the_right_key(tmp_path)
         ):
             with running("worker", "--config", tmp_path / "right.toml", before=office):
                 wait_for(lambda: len(stored(tmp_path / "veneer-data")) == 3)
-                ask = "import http.client as h; c = h.HTTPConnection('127.0.0.1', 8750); c.request('GET', '/metrics'); print(c.getresponse().read())"
+                ask = "import httpx; print(httpx.get('http://127.0.0.1:8750/metrics', trust_env=False).text)"
                 metrics = subprocess.run([*mill, sys.executable, "-c", ask], capture_output=True, text=True).stdout
             assert "veneer_workers 1.0" in metrics
     assert "not_inspected" not in {record.outcome for record in stored(tmp_path / "veneer-data")}

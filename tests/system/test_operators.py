@@ -138,7 +138,8 @@ def test_every_panel_has_data(line, tmp_path):
             for name in re.findall(r"veneer_\w+", rule["expr"])
         }
         assert names and all(values(name) for name in names)
-        assert len(targets := values("up == 1")) == 5
+        targets = values("up == 1")
+        assert len(targets) == 5
         for target in targets:
             subprocess.run(
                 ["promtool", "check", "metrics"],

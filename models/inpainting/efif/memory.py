@@ -29,7 +29,7 @@ class Memory(nn.Module):
         return state
 
     def forward(self, picture: Tensor, retrieved: Tensor) -> tuple[Tensor, Tensor]:
-        """What to fuse into the picture's features, and how much closer the memory is to the facts than the question."""
+        """What to fuse into the picture's features, and how much nearer the facts the memory is than the question."""
         sentences = [self.embed(words.to(picture.device)) for words in self._sentences]
         facts = self.reader(pack_sequence(sentences, enforce_sorted=False))[1].sum(0)
         memory = question = self.question(picture).tanh()
