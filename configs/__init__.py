@@ -63,6 +63,8 @@ def locate(folder: str, name: str | Path) -> Path:
 def read(path: Path) -> dict[str, Any]:
     if path.stat().st_size > _MOST_BYTES:
         raise ValueError(f"{path} is larger than 1 MB")
+    if not path.stat().st_size:
+        raise ValueError(f"{path} is empty")
     try:
         return tomllib.loads(path.read_text("utf-8-sig"))
     except UnicodeDecodeError:

@@ -1,5 +1,6 @@
 """The `veneer` command. Each command imports what it needs when it runs, so that help and errors come at once."""
 
+import io
 import os
 import sqlite3
 import sys
@@ -20,6 +21,8 @@ _EXTRAS = dict.fromkeys(["asyncua", "cryptography", "ezdxf"], "links")
 
 def main() -> None:
     tune_process()
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a name that the terminal cannot show is no reason to fail
     try:
         sys.exit(app(prog_name="veneer", standalone_mode=False))
     except BrokenPipeError:  # as when piped into `head`

@@ -138,6 +138,8 @@ def survey(
     for folder in folders:
         for item in find_items(folder):
             own = [mapping.get(name, name) for name in map(class_name, item.classes[1:])]
+            if "" in own or "none" in own:
+                raise ValueError(f"{folder}: a class has no name")
             unused = {old: new for old, new in unused.items() if old not in map(class_name, item.classes)}
             data.classes.extend(name for name in dict.fromkeys(own) if name not in data.classes)
             doubts: list[str] = []

@@ -51,13 +51,7 @@ def find_items(root: Path) -> list[Item]:
     }
     if not (pictures := [file for file in pictures if file not in masks]):
         raise ValueError(f"{root} holds no pictures (PNG, JPEG, TIFF or BMP)")
-    listings = [
-        file
-        for file in files
-        if file.suffix.lower() == ".json"
-        and b'"categories"' in (text := file.read_bytes().replace(b"\0", b""))
-        and b'"images"' in text
-    ]
+    listings = list(filter(_is_coco, files))
     if listings:
         return [item for listing in listings for item in _coco(root, listing, pictures)]
     if masks:
@@ -65,6 +59,16 @@ def find_items(root: Path) -> list[Item]:
     if any(file.name in ("data.yaml", "obj.names", "labels") for file in files):
         return list(_yolo(root, pictures))
     return [Item(file, _split(root, file), [""], lambda size, _: np.zeros(size, np.uint8)) for file in pictures]
+
+
+def _is_coco(file: Path) -> bool:
+    """By its name too, or a failed export would pass for pictures with no defects."""
+    if file.suffix.lower() != ".json":
+        return False
+    text = file.read_bytes().replace(b"\0", b"")
+    return file.stem.startswith(("instances", "result", "_annotations")) or (
+        b'"categories"' in text and b'"images"' in text
+    )
 
 
 def _text(path: Path) -> str:
@@ -130,16 +134,21 @@ def _masked(root: Path, pictures: list[Path], masks: set[Path]) -> Iterator[Item
 
 def _legend(path: Path) -> tuple[list[str], list[list[int]]]:
     """The classes by mask value, and their colours if masks are in colour."""
-    if path.name == "labelmap.txt":
-        rows = sorted(
-            (line.split(":") for line in _lines(path) if not line.startswith("#")),
-            key=lambda row: row[0] != "background",
-        )
-        return [row[0] for row in rows], [[int(value) for value in row[1].split(",")] for row in rows]
-    if path.name == "_classes.csv":
-        named = {int(value): name.strip() for value, name in csv.reader(_lines(path)[1:])}
-        return [named.get(value, "background") for value in range(max(named) + 1)], []
-    return _lines(path), []
+    if path.name == "classes.txt":
+        return _lines(path), []
+    lines = _lines(path)
+    try:
+        if path.name == "labelmap.txt":
+            rows = sorted(
+                (line.split(":") for line in lines if not line.startswith("#")), key=lambda row: row[0] != "background"
+            )
+            return [row[0] for row in rows], [[int(value) for value in row[1].split(",")] for row in rows]
+        named = {int(value): name.strip() for value, name, *_ in csv.reader(lines[1:])}
+        return [named.get(value, "background") for value in range(min(max(named), 255) + 1)], []
+    except (ValueError, IndexError):
+        raise ValueError(
+            f"{path} is not as its tool wrote it: each line after the first gives a class and its value"
+        ) from None
 
 
 def _read_mask(path: Path | None, classes: int, colours: list[list[int]], size: Size, doubts: list[str]) -> Mask:

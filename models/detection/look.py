@@ -24,8 +24,10 @@ def window_around(box: Box) -> Box:
 def view(picture: Tensor, colour: Tensor, window: Box) -> Tensor:
     """A window of an (H, W, 3) picture as (64, 64, 3) relative colour. Beyond the picture lies plain wood."""
     seen = window.meet(Box(0, 0, picture.shape[1], picture.shape[0]))
-    canvas = colour.new_zeros(window.height, window.width, 3)
-    canvas[seen.within(window).slices] = relative(picture[seen.slices], colour)
+    canvas = wood = relative(picture[seen.slices], colour)
+    if seen != window:
+        canvas = colour.new_zeros(window.height, window.width, 3)
+        canvas[seen.within(window).slices] = wood
     shrinks = max(window.width, window.height) > VIEW_PX
     scaled = functional.interpolate(canvas.permute(2, 0, 1)[None], (VIEW_PX,) * 2, mode="bilinear", antialias=shrinks)
     return scaled[0].permute(1, 2, 0)

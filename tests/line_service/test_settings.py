@@ -30,7 +30,8 @@ def test_variables_override_the_file_and_paths_count_from_it(tmp_path, monkeypat
         ("travel_s = nan", "travel_s"),
         ('shifts.time_zone = "Mars/Olympus"', "shifts.time_zone"),
         ("cutters.a.punch = true", "needs camera.plc or an encoder"),
-        ("", "a real camera needs camera.calibration"),
+        ("", "is empty"),
+        ("workers = 1", "a real camera needs camera.calibration"),
         ('camera.mm_per_px = 1\nproducts.a.recipe = "en-635"', "did you mean 'en-635-2'"),
     ],
 )
