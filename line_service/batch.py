@@ -23,11 +23,12 @@ T = TypeVar("T")
 
 
 def each_picture(
-    files: list[Path], out: Path, work: Callable[[Path, str], T], complain: Callable[[str], None]
+    files: list[Path], out: Path, endings: list[str], work: Callable[[Path, str], T], complain: Callable[[str], None]
 ) -> list[T]:
-    """One bad file does not stop the rest."""
-    if any(file.parent.resolve() == out.resolve() for file in files):
-        raise ValueError(f"{out} holds the input pictures, which the results could overwrite")
+    """`work` writes pictures named by the stem and the `endings`. One bad file does not stop the rest."""
+    written = {(out / f"{stem}{ending}").resolve() for stem in output_stems(files) for ending in endings}
+    if lost := next((file for file in files if file.resolve() in written), None):
+        raise ValueError(f"a result would overwrite the input {lost}: choose another --out")
     out.mkdir(parents=True, exist_ok=True)
     results = []
     for file, stem in zip(files, output_stems(files), strict=True):
@@ -106,14 +107,14 @@ class FileInpainter:
         self._by_stem = {
             mask.stem: mask for mask in sorted(self._masks, key=lambda mask: mask.suffix.lower() == ".png")
         }
-        if any(mask.parent.resolve() == out.resolve() for mask in self._masks):
-            raise ValueError(f"{out} holds the masks, which the results would overwrite")
         inpainter.fill(np.zeros((1, 64, 64, 3), np.float32), np.eye(64, dtype=bool)[None])  # the first call is slow
 
     def __call__(self, file: Path, stem: str) -> float:
         """Returns the seconds that the fill took."""
         if not (mask := self._only or self._by_stem.get(file.stem)):
             raise ValueError("no mask has its name")
+        if mask.resolve() == (self._out / f"{stem}.png").resolve():
+            raise ValueError(f"its result would overwrite the mask {mask}")
         picture, hole, started = read_whole(file), read_hole(mask), time.perf_counter()
         filled, seconds = inpaint(self._inpainter, picture, hole), time.perf_counter() - started
         (self._out / f"{stem}.png").write_bytes(encode_png(filled))

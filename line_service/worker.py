@@ -23,7 +23,7 @@ from line_service.settings import Settings
 from line_service.store.pictures import SHEET_FILE, plug_file, template_file
 from line_service.wire import Letter, Wire
 from models.data.pictures import encode_jpeg, encode_png
-from models.runtime import best_device
+from models.runtime import best_device, wake
 
 _IDLE_S, _FETCH_S = 0.25, 3
 _MOST_FAILURES = 3  # in a row; a CUDA context that has gone bad recovers only in a new process
@@ -35,6 +35,7 @@ class Worker:
     def __init__(self, settings: Settings, service: Service) -> None:
         self._wire = Wire(settings.controller_endpoint(), settings.keys, TO_WORKER, listen=False)
         self._service, self._device = service, best_device()
+        wake(self._device)
         self._inspector, self._metrics = Inspector(self._fetch, self._device), WorkerMetrics()
         self._product = lru_cache(4)(self._load)
         self._inbox: deque[Letter[Load | Blob | Lease]] = deque(maxlen=4)

@@ -19,6 +19,12 @@ def best_device() -> torch.device:
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
+def wake(device: torch.device) -> None:
+    """CUDA's first convolution takes seconds, which must pass before a watchdog starts counting."""
+    with half_precision(device):
+        nn.Conv2d(8, 8, 3, device=device)(torch.zeros(1, 8, 16, 16, device=device)).cpu()
+
+
 def half_precision(device: torch.device) -> torch.autocast:
     """On CUDA only: a CPU is slower in it."""
     return torch.autocast(device.type, torch.float16, enabled=device.type == "cuda")

@@ -63,7 +63,7 @@ def inspect(
         print(f"{stem}  {record.describe()}")
         return sum(record.seconds.values()), sum(patch.plug.skipped_mm for patch in record.patches if patch.plug)
 
-    results = each_picture(files, out, one, complain)
+    results = each_picture(files, out, [".marked.jpg", ".patched.jpg", ".patched.png"], one, complain)
     seconds = round(mean(seconds for seconds, _ in results[1:] or results), 5) if results else None
     waste = {"skipped_mm": round(sum(skipped for _, skipped in results), 1)} if forward_only else {}
     conclude({"sheets": len(results), "seconds_per_sheet": seconds, **waste}, as_json)
@@ -91,7 +91,7 @@ def inpaint(
 
     keep_freed_memory()
     inpainter = FileInpainter(open_inpainter(model or LINE_INPAINTER, best_device()), images, masks, out)
-    seconds = each_picture(files, out, inpainter, complain)
+    seconds = each_picture(files, out, [".png"], inpainter, complain)
     conclude({"images": len(seconds), "seconds_per_image": round(mean(seconds), 5) if seconds else None}, as_json)
     complain.exit()
 

@@ -31,49 +31,42 @@ class Ledger:
     def store(self, entry: Entry, product: Product, cutter: Dispatcher, now_s: float) -> Record | None:
         """Returns the record, unless the entry is a gap."""
         sighting, identity, record, job = entry.sighting, entry.sighting.identity, None, None
-        at = time.time() - max(now_s - sighting.at_s, 0)
-        gap, taken = isinstance(sighting, Blind), Taken(list(self.taken.boxes), self.taken.boxes)
+        at, taken = time.time() - max(now_s - sighting.at_s, 0), Taken(list(self.taken.boxes), self.taken.boxes)
         # A gap ends just before its position, where a sheet may lie that is yet to be accounted for.
-        bookmark = state.Bookmark(
-            session=sighting.session,
-            sequence=sighting.sequence,
-            run=identity.run,
-            position_mm=identity.position_mm - gap,
-            at=at,
-        )
+        reached = {"run": identity.run, "position_mm": identity.position_mm - isinstance(sighting, Blind), "at": at}
+        bookmark = state.Bookmark.model_validate({"session": sighting.session, "sequence": sighting.sequence} | reached)
         with self._database:
             if isinstance(sighting, Blind):
                 if self.bookmark.at is not None or identity.position_mm > 0:
                     sheets.add_gap(self._database, sighting.reason, self.bookmark, identity, at)
             elif not sheets.exists(self._database, identity.sheet_id):
-                saved = bool(entry.files) and pictures.save(
-                    self._settings.data_dir, identity.sheet_id, entry.files, self._settings.store
-                )
-                record = self._record(entry, product, saved, taken if cutter.settings.punch else Taken([]))
-                stamp = {
-                    "identity": identity,
-                    "captured_at": datetime.fromtimestamp(at, UTC),
-                    "simulated": self._settings.camera.simulated,
-                }
-                record = record.model_copy(
-                    update=stamp | {"seconds": record.seconds | {"total": round(time.monotonic() - sighting.at_s, 4)}}
-                )
-                sequence = sheets.add(self._database, record)
-                for plug in filter(None, (patch.plug for patch in record.patches)):
-                    stock.reserve(self._database, sequence, plug)
-                if saved:
-                    pictures.note(
-                        self._database, sequence, sum(map(len, entry.files.values())), self._worth(record, sequence)
-                    )
+                record, sequence = self._add_sheet(entry, product, at, taken if cutter.settings.punch else Taken([]))
                 if record.outcome != "not_inspected":
-                    jobs.add(
-                        self._database, cutter.name, job := Job.of(record, sequence, product, cutter.settings.punch)
-                    )
+                    job = Job.of(record, sequence, product, cutter.settings.punch)
+                    jobs.add(self._database, cutter.name, job)
             state.write(self._database, bookmark)
         self.bookmark, self.taken = bookmark, taken
         if job:
             cutter.add(job, sighting.at_s + self._settings.travel_s)
         return record
+
+    def _add_sheet(self, entry: Entry, product: Product, at: float, taken: Taken) -> tuple[Record, int]:
+        identity, settings = entry.sighting.identity, self._settings
+        pictures.discard(settings.data_dir, identity.sheet_id)  # of a try whose commit failed
+        saved = bool(entry.files) and pictures.save(settings.data_dir, identity.sheet_id, entry.files, settings.store)
+        record = self._record(entry, product, saved, taken)
+        stamp = {
+            "identity": identity,
+            "captured_at": datetime.fromtimestamp(at, UTC),
+            "simulated": settings.camera.simulated,
+            "seconds": record.seconds | {"total": round(time.monotonic() - entry.sighting.at_s, 4)},
+        }
+        sequence = sheets.add(self._database, record := record.model_copy(update=stamp))
+        for plug in filter(None, (patch.plug for patch in record.patches)):
+            stock.reserve(self._database, sequence, plug)
+        if saved:
+            pictures.note(self._database, sequence, sum(map(len, entry.files.values())), self._worth(record, sequence))
+        return record, sequence
 
     def _record(self, entry: Entry, product: Product, saved: bool, taken: Taken) -> Record:
         sheet_id = entry.sighting.identity.sheet_id

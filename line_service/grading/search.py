@@ -178,9 +178,9 @@ class Search:
         )
         for count in range(2, most + 1):
             for group in list(chains):
-                if cover_ := next(coverer.covers(group, count, plan.punches), None):
+                for cover in islice(coverer.covers(group, count, plan.punches), 1):
                     chains.remove(group)
-                    yield group, cover_
+                    yield group, cover
 
     def _groups(self, index: int, partners: set[int]) -> list[Group]:
         """The defect with each set of partners that may fit one die together."""

@@ -25,7 +25,7 @@ Rgb = NDArray[np.uint8]
 
 _VARIED_M2 = 60  # of good wood to look at, in all its variations
 _MOST_REMEMBERED = 6000
-_MOST_FORGOTTEN = 0.01  # of the defects that the detector remembers
+_MOST_FORGOTTEN = 0.03  # of the defects that the detector remembers; the faint streaks go first
 
 
 def good_wood(picture: Rgb, mm_per_px: float, detector: Detector) -> Rgb:
@@ -61,7 +61,7 @@ def adapt(bundle: Bundle, woods: list[Rgb], device: torch.device) -> Bundle:
         if len(good)
         else torch.ones(1)
     )
-    network.memory = Memory.of(defects, good, round(min(float(ratios.quantile(_MOST_FORGOTTEN)), 2), 3))
+    network.memory = Memory.of(defects, good, round(min(float(ratios.quantile(_MOST_FORGOTTEN)), 3), 3))
     entry = {
         "adapted_to": {
             "pictures": len(woods),
@@ -79,7 +79,7 @@ def adapt(bundle: Bundle, woods: list[Rgb], device: torch.device) -> Bundle:
 def _variations(woods: list[Rgb], pixels: float, rng: np.random.Generator) -> Iterator[Rgb]:
     """The pictures, then mirrored, stretched and with more contrast, as other sheets of the species will be."""
     for turn in range(
-        max(len(woods), min(60 * len(woods), round(pixels / np.mean([wood[..., 0].size for wood in woods]))))
+        max(len(woods), min(200 * len(woods), round(pixels / np.mean([wood[..., 0].size for wood in woods]))))
     ):
         wood = woods[turn % len(woods)]
         if turn >= len(woods):
@@ -91,7 +91,7 @@ def _variations(woods: list[Rgb], pixels: float, rng: np.random.Generator) -> It
                 fy=along,
                 interpolation=cv2.INTER_CUBIC,
             )
-            gain = rng.uniform(0.95, 1.5)
+            gain = rng.uniform(0.95, 1.8)
             wood = np.asarray(
                 cv2.transform(
                     stretched, np.column_stack([gain * np.eye(3), (1 - gain) * np.array(cv2.mean(wood)[:3])])

@@ -3,6 +3,7 @@
 import shutil
 import sqlite3
 from collections.abc import Mapping
+from contextlib import suppress
 from enum import IntEnum
 from pathlib import Path
 
@@ -48,9 +49,15 @@ def save(data_dir: Path, sheet_id: str, files: Mapping[str, bytes | memoryview],
         for name, content in files.items():
             (folder / name).write_bytes(content)
     except OSError:
-        shutil.rmtree(folder, ignore_errors=True)
+        discard(data_dir, sheet_id)
         return False
     return True
+
+
+def discard(data_dir: Path, sheet_id: str) -> None:
+    shutil.rmtree(folder := data_dir / folder_of(sheet_id), ignore_errors=True)
+    with suppress(OSError):
+        folder.parent.rmdir()  # if it is now empty
 
 
 def note(database: sqlite3.Connection, sequence: int, size_bytes: int, keep: Keep) -> None:
@@ -81,9 +88,7 @@ def prune(database: sqlite3.Connection, data_dir: Path, settings: StoreSettings)
     with database:
         for sequence, sheet_id, size_bytes in rows:
             if excess > 0:
-                shutil.rmtree(folder := data_dir / folder_of(sheet_id), ignore_errors=True)
-                if folder.parent.is_dir() and not any(folder.parent.iterdir()):
-                    folder.parent.rmdir()
+                discard(data_dir, sheet_id)
                 database.execute("DELETE FROM pictures WHERE sequence = ?", [sequence])
                 excess, held = excess - size_bytes, held - size_bytes
     return int(held)

@@ -26,7 +26,9 @@ def propose(chances: NDArray[np.float32], threshold: float) -> list[Candidate]:
     candidates = []
     for family, chance in enumerate(chances):
         # Contours cost time only where there is something, unlike labelling every cell of the map.
-        contours, _ = cv2.findContours((chance > _FRINGE * threshold).view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+        contours, _ = cv2.findContours(
+            (chance > _FRINGE * threshold).view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE
+        )
         for contour in contours:
             x, y, width, height = cv2.boundingRect(contour)
             if chance[y : y + height, x : x + width].max() <= threshold:

@@ -5,6 +5,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 _SIDE_PX, _LINE_PX = 768, 32
+_LOUDEST = 10  # grey levels; the end of a board must not outvote its grain
 
 
 def runs_across(wood: NDArray[np.uint8]) -> bool:
@@ -17,5 +18,5 @@ def runs_across(wood: NDArray[np.uint8]) -> bool:
         cv2.resize(part, (part.shape[1], len(part) // _LINE_PX), interpolation=cv2.INTER_AREA)
         for part in (grey, cv2.transpose(grey))
     )
-    down, across = (cv2.mean(cv2.absdiff(part[:, 3:], part[:, :-3]))[0] for part in lines)
-    return across > down
+    down, across = (cv2.absdiff(part[:, 3:], part[:, :-3]).clip(max=_LOUDEST).mean() for part in lines)
+    return bool(across > down)

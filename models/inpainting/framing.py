@@ -41,7 +41,7 @@ class Frame:
         return self.turn((pictures - self.colour) / self.spread)
 
     def leave(self, framed: Tensor) -> Tensor:
-        return self.turn(framed) * self.spread + self.colour
+        return torch.addcmul(self.colour, self.turn(framed), self.spread)
 
 
 def masked_mean(values: Tensor, weights: Tensor) -> Tensor:

@@ -33,9 +33,7 @@ def add_grain(filled: Tensor, known: Tensor) -> Tensor:
     wanted, there = masked_mean(sizes, known), masked_mean(sizes, hole)
 
     # A few loud marks must not be copied at full strength.
-    cells = functional.pixel_unshuffle(parts.clamp_(-4 * wanted, 4 * wanted), _CELL_PX)
-    donors = _donors(functional.avg_pool2d(known, _CELL_PX)[:, 0] == 1)[:, None].expand(-1, cells.shape[1], -1)
-    carried = functional.pixel_shuffle(cells.flatten(2).gather(2, donors).view(cells.shape), _CELL_PX)
+    carried = _copied(parts.clamp_(-4 * wanted, 4 * wanted), _donors(functional.avg_pool2d(known, _CELL_PX)[:, 0] == 1))
     gain = ((wanted**2 - there**2).clamp(min=0).sqrt() / masked_mean(carried.abs(), hole).clamp(min=1e-6)).clamp(
         max=_MOST_GAIN
     )
@@ -46,6 +44,16 @@ def _blur(picture: Tensor, step: int, axis: int) -> Tensor:
     padded = functional.pad(picture, (0, 0, step, step) if axis == 2 else (step, step, 0, 0), mode="replicate")
     side = picture.shape[axis]
     return torch.lerp(picture, padded.narrow(axis, 0, side).lerp(padded.narrow(axis, 2 * step, side), 0.5), 0.5)
+
+
+def _copied(parts: Tensor, donors: Tensor) -> Tensor:
+    """Each cell from its donor. A cell's row is copied whole, which is far faster than pixel by pixel."""
+    count, channels, side_px, _ = parts.shape
+    side = side_px // _CELL_PX
+    first_rows = (donors // side * side_px + donors % side).view(count, 1, side, 1, side)
+    planes = torch.arange(count * channels, device=parts.device).view(count, channels, 1, 1, 1) * side_px * side
+    rows = first_rows + side * torch.arange(_CELL_PX, device=parts.device)[:, None] + planes
+    return parts.reshape(-1, _CELL_PX).index_select(0, rows.flatten()).view(parts.shape)
 
 
 def _donors(whole: Tensor) -> Tensor:

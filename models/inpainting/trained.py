@@ -31,7 +31,7 @@ class Answer(nn.Module):
 
 class TrainedInpainter:
     def __init__(self, bundle: Bundle | None, device: torch.device, grain: bool = False) -> None:
-        self._device, self._grain, self._run, self._multiple_px, self.parameters = device, grain, None, 4, 0
+        self._device, self._grain, self._run, self._multiple_px, self.parameters = device, grain, None, 32, 0
         self._design = Design.check(bundle.manifest.settings, "the inpainter's manifest") if bundle else None
         if bundle and self._design:
             load_weights(generator := self._design.build(), bundle.weights)
@@ -59,4 +59,4 @@ class TrainedInpainter:
             filled = torch.lerp(self._run(start, turned, frame.colour)[0], start, turned)
         if self._grain:
             filled = add_grain(filled, turned)
-        return given + frame.leave(filled).clamp(0, 1) * (1 - known)
+        return torch.addcmul(given, frame.leave(filled).clamp_(0, 1), 1 - known)

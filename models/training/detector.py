@@ -12,6 +12,7 @@ from torch import Tensor
 import configs
 from models.bundle import Bundle, Manifest
 from models.data.dataset import Dataset, Sample
+from models.data.transplant import with_transplants
 from models.data.views import examples
 from models.detection.detector import Detector
 from models.detection.layers import fold_norms
@@ -61,14 +62,14 @@ def train_detector(
     )
     network = _carried_over(start, settings)
 
-    seconds = 60 * recipe.minutes
-    task = ScanTask(network.scan, data, kin, recipe.scan, run.rng)
+    seconds, shown = 60 * recipe.minutes, with_transplants(data, run.rng)
+    task = ScanTask(network.scan, shown, kin, recipe.scan, run.rng)
     samples = {"scan": run.train("scan", task, recipe.scan, seconds * recipe.scan_share)}
     # Below the line's threshold, since the scan errs less on wood that it was trained on.
     eager = Detector(
         network, settings.model_copy(update={"scan_threshold": 0.6 * recipe.scan_threshold}), {}, run.device
     )
-    pool = examples(data, kin, lambda sample: eager.candidates(sample.picture))
+    pool = examples(shown, kin, lambda sample: eager.candidates(sample.picture))
     samples["look"] = run.train(
         "look", LookTask(network.look, pool, recipe.look, run.rng), recipe.look, seconds * (1 - recipe.scan_share)
     )

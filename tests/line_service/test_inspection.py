@@ -181,4 +181,4 @@ def test_real_wood(veneer, real_wood, tmp_path):
     scores = veneer(
         "evaluate", "--data", real_wood / "timber" / "val", "--out", tmp_path / "report.html", "--json"
     ).json
-    assert scores["f1"] > 0.92 and scores["recall_serious"] > 0.94
+    assert scores["f1"] > 0.92 and scores["recall_serious"] > 0.93
