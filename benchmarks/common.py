@@ -1,11 +1,11 @@
 """What the benchmarks share."""
 
 import json
-import os
-import subprocess
 import sys
+import tempfile
 import time
 
+import psutil
 import torch
 
 from camera.calibration.model import Calibration
@@ -16,19 +16,18 @@ from models.runtime import best_device
 VENEER = [sys.executable, "-P", "-m", "line_service"]
 
 
-def veneer(*arguments, threads=None):
+def veneer(*arguments):
     """The command's JSON, if it gives any, with the seconds that the whole process took and its peak memory."""
-    environment, started = os.environ | ({"OMP_NUM_THREADS": str(threads)} if threads else {}), time.perf_counter()
-    with subprocess.Popen(
-        [*VENEER, *map(str, arguments)], env=environment, stdout=subprocess.PIPE, text=True
-    ) as process:
-        lines = process.stdout.read().splitlines()
-        _, status, usage = os.wait4(process.pid, 0)
-    assert not status, arguments
-    return (json.loads(lines[-1]) if "--json" in arguments else {}) | {
-        "wall_s": time.perf_counter() - started,
-        "peak_mb": usage.ru_maxrss / 1000,
-    }
+    started = time.perf_counter()
+    with tempfile.TemporaryFile("w+") as output:
+        process, peak = psutil.Popen([*VENEER, *map(str, arguments)], stdout=output), 0
+        while process.poll() is None:
+            peak = max(peak, process.memory_info().rss)
+            time.sleep(0.02)
+        assert not process.returncode, arguments
+        output.seek(0)
+        said = json.loads(output.readlines()[-1]) if "--json" in arguments else {}
+    return said | {"wall_s": time.perf_counter() - started, "peak_mb": peak / 1e6}
 
 
 def seconds(work, repeats=5):

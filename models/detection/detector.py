@@ -20,7 +20,7 @@ from models.detection.tone import wood_colour
 from models.runtime import runner
 
 _BATCH = 32
-_HOPELESS = 0.97  # a chance of being background at which a candidate is not worth outlining
+_HOPELESS = 0.93  # a chance of being background at which a candidate is not worth outlining
 
 
 class Detector:

@@ -14,6 +14,7 @@ from models.inpainting.networks import Design
 from models.runtime import runner
 from models.weights_io import load_weights
 
+_CONTEXT_PX = 24
 _CPU_BATCH_PX = 256**2  # a larger batch falls out of a CPU's cache
 
 
@@ -39,8 +40,22 @@ class TrainedInpainter:
             self._multiple_px = max(32, generator.multiple_px)
             self.parameters = sum(weight.numel() for weight in generator.parameters())
 
-    @torch.inference_mode()
     def fill(self, pictures: NDArray[np.float32], holes: NDArray[np.bool_]) -> NDArray[np.float32]:
+        if not self._grain or not holes.any():
+            return self._fill_whole(pictures, holes)
+        # Carried grain should come from nearby, and time goes by area, so distant wood is left out.
+        spans = [np.flatnonzero(holes.any((0, other)))[[0, -1]] for other in (2, 1)]
+        side = -(-max(last - first + 1 + 2 * _CONTEXT_PX for first, last in spans) // 32) * 32
+        top, left = (
+            max(0, min((span.sum() - side) // 2, size - side))
+            for span, size in zip(spans, holes.shape[1:], strict=True)
+        )
+        near, filled = (slice(None), slice(top, top + side), slice(left, left + side)), pictures.copy()
+        filled[near] = self._fill_whole(pictures[near], holes[near])
+        return filled
+
+    @torch.inference_mode()
+    def _fill_whole(self, pictures: NDArray[np.float32], holes: NDArray[np.bool_]) -> NDArray[np.float32]:
         height, width = holes.shape[1:]
         side = -(-max(height, width) // self._multiple_px) * self._multiple_px
         padding = (0, side - width, 0, side - height)

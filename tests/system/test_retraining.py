@@ -67,7 +67,7 @@ def test_promotion_refuses(veneer, test_set, tmp_path, bundle, message):
 def test_shadow_promote_and_roll_back_lose_no_sheet(line, veneer, test_set, tmp_path):
     config, first = ("--config", line.config), stored(line.data)[0].made_with["detector"]
     with_settings(scan_threshold=0.9999).save(tmp_path / "blind")
-    with_settings(scan_threshold=0.29).save(tmp_path / "better")
+    with_settings(scan_threshold=0.44).save(tmp_path / "better")
     table = veneer("models", "compare", tmp_path / "blind", *config, "--data", test_set, "--json").json
     assert table["candidate"]["f1"] < table["running"]["f1"] and table["candidate"]["sheets"] >= 3
 
