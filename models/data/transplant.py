@@ -26,7 +26,8 @@ def with_transplants(data: Dataset, rng: np.random.Generator) -> Dataset:
         )
         picture, mask, colour = wood.astype(np.float32), np.zeros(wood.shape[:2], np.uint8), wood_colour(wood)
         for index in rng.integers(len(donors), size=_PER_TILE):
-            _lay(picture, mask, colour, *donors[index], rng)
+            donor, label = donors[index]
+            _lay(picture, mask, colour, donor, label, rng)
         tiles.append(Sample.of(f"{host.name} with transplants", picture.clip(0, 255).astype(np.uint8), mask))
     return Dataset(data.classes, data.samples + tiles)
 

@@ -8,8 +8,10 @@ import pytest
 from PIL import Image
 from pycocotools import mask as rle
 
+from camera.simulator.dataset import CLASSES
 from models.data import dataset
-from models.data.dataset import load
+from models.data.dataset import Dataset, Sample, load
+from models.data.transplant import with_transplants
 from tests.helpers import scene
 
 WOOD = scene(flaws_per_sheet=0).picture[100:300, 100:260]
@@ -139,3 +141,13 @@ def test_a_sheets_tiles_stay_together_even_when_memory_is_short(tmp_path, monkey
     train, val = load([write(tmp_path, files)]).for_training()
     assert len(val.samples) == 4 and not {s.name[:8] for s in train.samples} & {s.name[:8] for s in val.samples}
     assert all(np.array_equal(sample.picture, WOOD) for sample in train.samples) and len(dataset._PIXELS) <= 3
+
+
+def test_defects_are_laid_on_large_pictures_that_have_none():
+    sheets = [scene(index, flaws_per_sheet=12) for index in range(4)]
+    clear = Sample.of("clear", scene(flaws_per_sheet=0).picture[40:600, 40:600], np.zeros((560, 560), np.uint8))
+    labelled = [Sample.of("sheet", each.picture, each.class_mask(CLASSES)) for each in sheets]
+    rng = np.random.default_rng(0)
+    assert with_transplants(Dataset(CLASSES, labelled), rng).samples == labelled
+    tiles = with_transplants(Dataset(CLASSES, [*labelled, clear]), rng).samples[5:]
+    assert tiles and all(tile.picture[tile.mask > 0].mean() < 0.8 * tile.picture.mean() for tile in tiles)
