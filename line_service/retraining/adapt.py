@@ -40,6 +40,9 @@ def adapt(bundle: Bundle, woods: list[Rgb], device: torch.device) -> Bundle:
     known, rng = network.memory, np.random.default_rng(0)
     if not len(known.defects):
         raise ValueError("this detector found no defects in its own training data, so it cannot be adapted")
+    unadapted = Detector(network, settings, bundle.graphs, device)
+    if not any(call.passes for wood in woods for call in unadapted.detect(wood)):
+        return bundle  # with nothing to gain, it could only lose faint defects
     network.memory = Memory.of(known.defects, known.good_wood[:0], 0)
     detector = Detector(network, settings, bundle.graphs, device)
     varied = _variations(woods, _VARIED_M2 * 1e6 / settings.mm_per_px**2, rng)
@@ -55,13 +58,14 @@ def adapt(bundle: Bundle, woods: list[Rgb], device: torch.device) -> Bundle:
         for wood in _variations(woods, 12e6 / settings.mm_per_px**2, rng)
     )
     defects = torch.cat([known.defects, defect_features(detector, planted)])
-    # As far as good wood can reach before it takes in real defects, each judged by the others.
+    # As far as good wood can reach before it takes in real defects, each judged by the others. Never past
+    # 1, though: a candidate that is nearer to a defect than to good wood stays a candidate.
     ratios = (
         distance(known.defects, good) / distance(known.defects, defects, skip=1).clamp(min=1e-6)
         if len(good)
         else torch.ones(1)
     )
-    network.memory = Memory.of(defects, good, round(min(float(ratios.quantile(_MOST_FORGOTTEN)), 3), 3))
+    network.memory = Memory.of(defects, good, round(min(float(ratios.quantile(_MOST_FORGOTTEN)), 1), 3))
     entry = {
         "adapted_to": {
             "pictures": len(woods),

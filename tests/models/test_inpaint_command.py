@@ -28,8 +28,8 @@ def test_a_hole_larger_than_a_tile_and_on_the_border_shows_no_seams(inpaint):
     filled = inpaint(WOOD * (hole == 0)[..., None], hole, "--model", "llnet").astype(float)
     assert np.array_equal(filled[hole == 0], WOOD[hole == 0])
     assert np.abs(filled - WOOD)[hole > 0].mean() < 15
-    steps = np.abs(np.diff(filled[140:610, :400], axis=0)).mean((1, 2))
-    assert steps.max() < 2.5 * np.median(steps)
+    steps, true = (np.abs(np.diff(each[150:600, :400], axis=0)).mean((1, 2)) for each in (filled, WOOD.astype(float)))
+    assert steps.max() < np.median(true)  # no row of the fill jumps by as much as the wood's own do
 
 
 @pytest.mark.parametrize("kind", ["grey", "deep", "alpha"])
