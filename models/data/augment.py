@@ -35,6 +35,10 @@ def relight(rng: np.random.Generator, light: NDArray[np.float32]) -> NDArray[np.
     if rng.random() < 0.12:  # a coarser camera
         small = cv2.resize(light, None, fx=0.7, fy=0.7, interpolation=cv2.INTER_LINEAR)
         light = np.asarray(cv2.resize(small, (width, height)), np.float32)
+    if rng.random() < 0.25:  # a lens that is softer, or a camera that sharpens
+        soft = cv2.GaussianBlur(light, (0, 0), rng.uniform(0.5, 1))
+        softness = rng.uniform(-0.8, 0.8)
+        light = cv2.addWeighted(light, 1 - softness, soft, softness, 0)
     if rng.random() < 0.15:
         start = rng.integers(len(_NOISE) - light.size)
         light = light + _NOISE[start : start + light.size].reshape(light.shape) * np.float32(rng.uniform(0, 0.03))

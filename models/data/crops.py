@@ -1,7 +1,7 @@
 """Random crops for the scan, most of them near a defect."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 
 import numpy as np
 import torch
@@ -10,13 +10,15 @@ from torch import Tensor
 
 from models.data.augment import random_pose, relight
 from models.data.dataset import Dataset, crop
+from models.data.species import SpeciesMixer
 from models.detection.tone import relative
 
 _SIZE_PX = (96, 128)  # longer along the grain, like the scan's context
 _NEAR_DEFECT = 0.55
+_MIXED = 0.25  # of the crops, with another species
 
 
-def balanced(kinds: Sequence[int], power: float) -> NDArray[np.float64]:
+def balanced(kinds: Sequence[Hashable], power: float) -> NDArray[np.float64]:
     """Chances that favour rare kinds: all items alike at power 0, all kinds alike at 1."""
     counts = Counter(kinds)
     weights = np.array([counts[kind] ** -power for kind in kinds])
@@ -26,6 +28,7 @@ def balanced(kinds: Sequence[int], power: float) -> NDArray[np.float64]:
 class Crops:
     def __init__(self, data: Dataset, rng: np.random.Generator) -> None:
         self._samples, self._rng = data.samples, rng
+        self._mixer = SpeciesMixer(data, _MIXED, rng)
         self._labels = [(sample, label) for sample in data.samples for label in sample.labels]
         self._label_chances = balanced([label.kind for _, label in self._labels], 0.35)
         areas = np.array([sample.area_px for sample in data.samples])
@@ -47,7 +50,10 @@ class Crops:
         for sample, centre in places:
             inside = np.clip(centre, half, np.array(sample.shape[::-1]) - half)
             picture, mask = crop(sample, random_pose(rng, inside, _SIZE_PX, zoom=1.3, turn_deg=4), _SIZE_PX)
-            pictures.append(relight(rng, relative(torch.from_numpy(picture), torch.from_numpy(sample.colour)).numpy()))
+            light = relative(torch.from_numpy(picture), torch.from_numpy(sample.colour)).numpy()
+            if self._mixer.draws():
+                light = self._mixer.mix(light, mask > 0, _SIZE_PX)
+            pictures.append(relight(rng, light))
             masks.append(mask)
         return torch.from_numpy(np.stack(pictures)).to(device).permute(0, 3, 1, 2), torch.from_numpy(
             np.stack(masks)

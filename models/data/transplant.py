@@ -5,6 +5,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from models.data.dataset import Dataset, Label, Sample
+from models.data.species import clear_scans
 from models.detection.region import Box, frame_of
 from models.detection.tone import wood_colour
 
@@ -15,7 +16,7 @@ _FAINTEST = 0.62  # of the wood's brightness; a fainter mark would be lost in a 
 
 def with_transplants(data: Dataset, rng: np.random.Generator) -> Dataset:
     """Adds tiles cut from the large pictures that have no labels."""
-    hosts = [sample for sample in data.samples if not sample.labels and min(sample.shape) >= 2 * _SIDE_PX]
+    hosts = clear_scans(data)
     donors = [(sample, label) for sample in data.samples if hosts for label in sample.labels if _fit(sample, label)]
     tiles = []
     for number in range(min(round(_SHARE * sum(len(s.labels) for s in data.samples) / _PER_TILE), len(donors))):

@@ -7,16 +7,22 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from models.data.augment import relight
 from models.data.crops import balanced
 from models.data.dataset import Dataset, Label, Sample
+from models.data.species import SpeciesMixer, clear_scans
 from models.detection.candidates import Candidate
 from models.detection.look import VIEW_PX, hints, view, window_around
 from models.detection.region import Box, Region, frame_of
 
 _ON_LABEL = 0.25  # a candidate is a label's when this share of the smaller lies in the other
+_MIXED = 0.18  # of the views, with another species
+_DECOYS = 0.16  # of the views
+_DECOY_SCALES = 0.3, 0.42, 0.55, 0.75, 1, 1.3
+_SIZE_DOUBT = 0.2  # of the log of a size hint, so that a name does not hang on one camera's scale
 
 
 @dataclass(frozen=True)
@@ -48,6 +54,18 @@ def examples(data: Dataset, families: list[int], propose: Callable[[Sample], lis
     return found
 
 
+def decoys(data: Dataset, propose: Callable[[Sample], list[Candidate]]) -> list[Example]:
+    """What passes for a defect on clear wood, at several scales."""
+    found = []
+    for scan in clear_scans(data):
+        for scale in _DECOY_SCALES:
+            method = cv2.INTER_AREA if scale < 1 else cv2.INTER_CUBIC
+            picture = cv2.resize(scan.picture, None, fx=scale, fy=scale, interpolation=method)
+            sample = Sample.of(scan.name, picture, np.zeros(picture.shape[:2], np.uint8))
+            found += [Example(sample, candidate.box, candidate.family, None) for candidate in propose(sample)]
+    return found
+
+
 def _label_under(candidate: Candidate, sample: Sample, families: list[int]) -> Label | None:
     area = Region.filling(candidate.box)
     best, best_fit = None, 0.0
@@ -62,9 +80,14 @@ def _label_under(candidate: Candidate, sample: Sample, families: list[int]) -> L
 
 
 class Views:
-    def __init__(self, pool: list[Example], rng: np.random.Generator) -> None:
-        self._pool, self._rng = pool, rng
-        self._chances = balanced([example.kind for example in pool], 0.25)
+    def __init__(self, data: Dataset, pool: list[Example], decoys: list[Example], rng: np.random.Generator) -> None:
+        self._pool = pool + decoys
+        self._rng = rng
+        self._mixer = SpeciesMixer(data, _MIXED, rng)
+        by_kind = balanced([example.kind for example in pool], 0.25)
+        by_species = balanced([example.sample.name for example in decoys], 0.5)
+        chances = np.concatenate([(1 - _DECOYS) * by_kind, _DECOYS * by_species])
+        self._chances = chances / chances.sum()
 
     def batch(self, count: int, device: torch.device) -> Batch:
         chosen = [self._pool[index] for index in self._rng.choice(len(self._pool), count, p=self._chances)]
@@ -88,6 +111,19 @@ class Views:
         mask = torch.from_numpy(
             cv2.resize(covered.astype(np.float32), (VIEW_PX // 2,) * 2, interpolation=cv2.INTER_AREA)
         )
+        if self._mixer.draws():
+            defects = _defects_in(example.sample, window)
+            seen = torch.from_numpy(self._mixer.mix(seen.numpy(), defects, (window.width, window.height)))
         mirrored = [axis for axis in (0, 1) if rng.random() < 0.5]
         seen = torch.from_numpy(relight(rng, seen.flip(mirrored).contiguous().numpy()))
-        return seen, torch.tensor(hints(box, example.family)), mask.flip(mirrored)[None]
+        hinted = torch.tensor(hints(box, example.family))
+        hinted[:2] += rng.uniform(-_SIZE_DOUBT, _SIZE_DOUBT)
+        return seen, hinted, mask.flip(mirrored)[None]
+
+
+def _defects_in(sample: Sample, window: Box) -> NDArray[np.bool_]:
+    """Where a view of the window shows any label."""
+    covered = np.zeros((window.height, window.width), np.float32)
+    for label in sample.labels:
+        covered += label.region.seen_in(window)
+    return cv2.resize(covered, (VIEW_PX, VIEW_PX), interpolation=cv2.INTER_AREA) > 0

@@ -1,6 +1,6 @@
 """Trains a detector: the scan, then the look on the scan's own candidates, then the calibration."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,8 @@ import configs
 from models.bundle import Bundle, Manifest
 from models.data.dataset import Dataset, Sample
 from models.data.transplant import with_transplants
-from models.data.views import examples
+from models.data.views import Views, decoys, examples
+from models.detection.candidates import Candidate
 from models.detection.detector import Detector
 from models.detection.layers import fold_norms
 from models.detection.look import FEATURES, VIEW_PX
@@ -28,6 +29,7 @@ from models.training.scan import ScanStage, ScanTask, families
 from models.weights_io import dump_weights, load_weights
 
 _REMEMBERED = 4000  # defects, for `adapt`
+_DECOY_THRESHOLD = 0.08  # far below the line's: an unseen species fools the scan more than these do
 
 
 class DetectorRecipe(configs.Table):
@@ -66,13 +68,10 @@ def train_detector(
     task = ScanTask(network.scan, shown, kin, recipe.scan, run.rng)
     samples = {"scan": run.train("scan", task, recipe.scan, seconds * recipe.scan_share)}
     # Below the line's threshold, since the scan errs less on wood that it was trained on.
-    eager = Detector(
-        network, settings.model_copy(update={"scan_threshold": 0.6 * recipe.scan_threshold}), {}, run.device
-    )
-    pool = examples(shown, kin, lambda sample: eager.candidates(sample.picture))
-    samples["look"] = run.train(
-        "look", LookTask(network.look, pool, recipe.look, run.rng), recipe.look, seconds * (1 - recipe.scan_share)
-    )
+    pool = examples(shown, kin, _proposer(network, settings, 0.6 * recipe.scan_threshold, run.device))
+    false = decoys(data, _proposer(network, settings, _DECOY_THRESHOLD, run.device))
+    naming = LookTask(network.look, Views(data, pool, false, run.rng), recipe.look)
+    samples["look"] = run.train("look", naming, recipe.look, seconds * (1 - recipe.scan_share))
 
     bundle = None
     if run.leads:
@@ -81,6 +80,13 @@ def train_detector(
         bundle.save(out)
     run.finish()
     return bundle
+
+
+def _proposer(
+    network: DetectorNet, settings: DetectorSettings, threshold: float, device: torch.device
+) -> Callable[[Sample], list[Candidate]]:
+    detector = Detector(network, settings.model_copy(update={"scan_threshold": threshold}), {}, device)
+    return lambda sample: detector.candidates(sample.picture)
 
 
 def _carried_over(start: DetectorNet | None, settings: DetectorSettings) -> DetectorNet:

@@ -6,15 +6,15 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
-from models.data.views import Example, Views
+from models.data.views import Views
 from models.detection.look import LookNet
 from models.training.run import Stage, Task
 
 
 class LookTask(Task):
-    def __init__(self, look: LookNet, pool: list[Example], stage: Stage, rng: np.random.Generator) -> None:
+    def __init__(self, look: LookNet, views: Views, stage: Stage) -> None:
         super().__init__()
-        self.look, self._views, self._batch = look, Views(pool, rng), stage.batch
+        self.look, self._views, self._batch = look, views, stage.batch
 
     def forward(self, progress: float) -> dict[str, Tensor]:
         drawn = self._views.batch(self._batch, self.look.kind.weight.device)

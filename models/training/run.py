@@ -52,9 +52,8 @@ class Run:
         identity = hashlib.sha256(json.dumps(plan, sort_keys=True).encode()).hexdigest()[:12]
         parallel = DistributedDataParallelKwargs(find_unused_parameters=True, broadcast_buffers=False)
         gpu = torch.cuda.is_available()
-        self._accelerator = Accelerator(
-            cpu=not gpu, mixed_precision="bf16" if gpu else "no", kwargs_handlers=[parallel]
-        )
+        precision = "bf16" if gpu or torch.cpu.get_capabilities().get("avx512_bf16") else "no"
+        self._accelerator = Accelerator(cpu=not gpu, mixed_precision=precision, kwargs_handlers=[parallel])
         self.device: torch.device = self._accelerator.device
         self.leads: bool = self._accelerator.is_main_process
         self._checkpoints = folder / f"checkpoints-{identity}"
