@@ -25,7 +25,7 @@ def scores(bundle, data):
     detector = Detector.load(Bundle.open(bundle, "detector"), best_device())
     return {
         key: value
-        for key, value in summary(data, [detector.detect(s.picture) for s in data.samples], 0.686).items()
+        for key, value in summary(data, [detector.detect(s.picture, s.colour) for s in data.samples], 0.686).items()
         if key in KEPT
     }
 

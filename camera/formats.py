@@ -9,6 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from configs import UserError
+
 # OpenCV's two-letter names are one row and column off from PFNC's, so only the four-letter ones are safe.
 _TO_RGB = {
     "Mono": cv2.COLOR_GRAY2RGB,
@@ -24,7 +26,7 @@ _STORED_BITS = {"8": 8, "10p": 10, "12p": 12, "10Packed": 12, "12Packed": 12}  #
 
 def _parts(pixel_format: str) -> tuple[str, str]:
     if not (parts := _NAME.fullmatch(pixel_format)):
-        raise ValueError(
+        raise UserError(
             f"the pixel format {pixel_format} is not supported: use Mono or Bayer at 8 to 16 bits, RGB8 or BGR8"
         )
     return parts[1] or parts[3], parts[2] or parts[4]
@@ -41,7 +43,7 @@ class Layout(BaseModel):
     @model_validator(mode="after")
     def _whole_bytes(self) -> Self:
         if self._line_bits % 8:
-            raise ValueError(f"{self.pixel_format} needs a width that is a multiple of 4")
+            raise UserError(f"{self.pixel_format} needs a width that is a multiple of 4")
         return self
 
     @property

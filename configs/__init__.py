@@ -11,6 +11,10 @@ from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 _MOST_BYTES = 1_000_000
 
 
+class UserError(ValueError):
+    """A fault in what a person gave, named in words that they can act on. Any other exception is a bug."""
+
+
 class Table(BaseModel):
     """A table that people edit: frozen, finite, and strict about the names of its keys."""
 
@@ -21,7 +25,7 @@ class Table(BaseModel):
     def _name_the_misspelt(cls, given: Any) -> Any:
         for key in given if isinstance(given, dict) else ():
             if key not in cls.model_fields:
-                raise ValueError(unknown("key", key, list(cls.model_fields)))
+                raise UserError(unknown("key", key, list(cls.model_fields)))
         return given
 
     @classmethod
@@ -29,7 +33,7 @@ class Table(BaseModel):
         try:
             return cls.model_validate(given)
         except ValidationError as error:
-            raise ValueError(f"{source}: {explain(error)}") from None
+            raise UserError(f"{source}: {explain(error)}") from None
 
 
 def unknown(what: str, name: str, known: list[str]) -> str:
@@ -54,7 +58,7 @@ def locate(folder: str, name: str | Path) -> Path:
     """`name` is a shipped file's, or a path."""
     path = shipped(folder).get(str(name), Path(name))
     if not path.is_file():
-        raise ValueError(
+        raise UserError(
             f"{name} does not exist" if path.suffix == ".toml" else unknown("name", str(name), [*shipped(folder)])
         )
     return path
@@ -62,15 +66,15 @@ def locate(folder: str, name: str | Path) -> Path:
 
 def read(path: Path) -> dict[str, Any]:
     if path.stat().st_size > _MOST_BYTES:
-        raise ValueError(f"{path} is larger than 1 MB")
+        raise UserError(f"{path} is larger than 1 MB")
     if not path.stat().st_size:
-        raise ValueError(f"{path} is empty")
+        raise UserError(f"{path} is empty")
     try:
         return tomllib.loads(path.read_text("utf-8-sig"))
     except UnicodeDecodeError:
-        raise ValueError(f"{path} is not UTF-8 text: save it as UTF-8") from None
+        raise UserError(f"{path} is not UTF-8 text: save it as UTF-8") from None
     except tomllib.TOMLDecodeError as error:
-        raise ValueError(f"{path} is not valid TOML: {error}") from None
+        raise UserError(f"{path} is not valid TOML: {error}") from None
 
 
 def merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:

@@ -7,6 +7,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from configs import UserError
 from line_service.feeder import Taken
 from line_service.inspection.develop import Picture
 from line_service.inspection.drawing import annotated, set_in
@@ -28,7 +29,7 @@ def each_picture(
     """`work` writes pictures named by the stem and the `endings`. One bad file does not stop the rest."""
     written = {(out / f"{stem}{ending}").resolve() for stem in output_stems(files) for ending in endings}
     if lost := next((file for file in files if file.resolve() in written), None):
-        raise ValueError(f"a result would overwrite the input {lost}: choose another --out")
+        raise UserError(f"a result would overwrite the input {lost}: choose another --out")
     out.mkdir(parents=True, exist_ok=True)
     results = []
     for file, stem in zip(files, output_stems(files), strict=True):
@@ -97,7 +98,7 @@ def scanned_strip(scan: Path, mm_per_px: float, inspector: Inspector, product: P
     try:
         return make_strip(read_rgb(scan), mm_per_px, inspector.detector(product.detector))
     except NotInspectedError as refusal:
-        raise ValueError(f"{scan} cannot be used as stock: {str(refusal).replace('_', ' ')}") from None
+        raise UserError(f"{scan} cannot be used as stock: {str(refusal).replace('_', ' ')}") from None
 
 
 class FileInpainter:
@@ -112,9 +113,9 @@ class FileInpainter:
     def __call__(self, file: Path, stem: str) -> float:
         """Returns the seconds that the fill took."""
         if not (mask := self._only or self._by_stem.get(file.stem)):
-            raise ValueError("no mask has its name")
+            raise UserError("no mask has its name")
         if mask.resolve() == (self._out / f"{stem}.png").resolve():
-            raise ValueError(f"its result would overwrite the mask {mask}")
+            raise UserError(f"its result would overwrite the mask {mask}")
         picture, hole, started = read_whole(file), read_hole(mask), time.perf_counter()
         filled, seconds = inpaint(self._inpainter, picture, hole), time.perf_counter() - started
         (self._out / f"{stem}.png").write_bytes(encode_png(filled))

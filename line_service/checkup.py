@@ -11,6 +11,7 @@ from camera.formats import RawFrame
 from camera.sources import Shot
 from camera.sources.genicam import GenicamSource
 from camera.sources.nodes import GenicamSettings
+from configs import UserError
 from line_service.acquisition.sources import pictures_of
 from line_service.cutter.links import open_link
 from line_service.cutter.protocol import Signals, Status
@@ -43,8 +44,8 @@ def grab(source: GenicamSource, timeout_s: float) -> RawFrame:
             if isinstance(event, Shot):
                 return event.frame
             if not event.frames:
-                raise ValueError(f"{event.kind.replace('_', ' ')}: {event.detail}")
-    raise ValueError(f"the camera gave no whole frame in {timeout_s:g} s: is it waiting for a trigger?")
+                raise UserError(f"{event.kind.replace('_', ' ')}: {event.detail}")
+    raise UserError(f"the camera gave no whole frame in {timeout_s:g} s: is it waiting for a trigger?")
 
 
 def _addresses(settings: Settings) -> str:
@@ -88,7 +89,7 @@ def _disk(settings: Settings) -> str:
     with tempfile.TemporaryFile(dir=settings.data_dir) as probe:
         probe.write(b"probe")
     if (free_gb := shutil.disk_usage(settings.data_dir).free / 1e9) < settings.store.free_gb:
-        raise ValueError(f"{settings.data_dir} has {free_gb:.1f} GB free, less than store.free_gb")
+        raise UserError(f"{settings.data_dir} has {free_gb:.1f} GB free, less than store.free_gb")
     return f"{free_gb:.0f} GB free in {settings.data_dir}"
 
 
@@ -102,4 +103,4 @@ def _cutter(settings: Settings, name: str) -> str:
             if any(isinstance(message, Status) for message in link.poll()):
                 return "answers; " + ("punching" if cutter.punch else "observing only")
             time.sleep(0.1)
-    raise ValueError(f"no heartbeat on the {cutter.link} link in {_CUTTER_S} s")
+    raise UserError(f"no heartbeat on the {cutter.link} link in {_CUTTER_S} s")

@@ -9,6 +9,8 @@ from urllib.parse import urlsplit
 
 import zmq.auth
 
+from configs import UserError
+
 PASSWORD, ALLOWED = "page-password.scrypt", "allowed"
 OPCUA_URI = "urn:veneer-line:controller"
 
@@ -25,14 +27,14 @@ def keys_for(address: str, keys: Path | None) -> Path | None:
     if address.startswith("ipc://") or is_local(urlsplit(address).hostname or ""):
         return None
     if not keys or not keys.is_dir():
-        raise ValueError(f"{address} is open to other machines, which needs keys: run `veneer keys` and set `keys`")
+        raise UserError(f"{address} is open to other machines, which needs keys: run `veneer keys` and set `keys`")
     return keys
 
 
 def make_keys(folder: Path) -> str:
     """Returns the page's password, of which only a hash is kept."""
     if folder.exists() and any(folder.iterdir()):
-        raise ValueError(f"{folder} is not empty, and new keys would lock out whatever uses those in it")
+        raise UserError(f"{folder} is not empty, and new keys would lock out whatever uses those in it")
     folder.mkdir(parents=True, exist_ok=True)
     folder.chmod(0o700)
     (folder / ALLOWED).mkdir()

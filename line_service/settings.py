@@ -14,7 +14,7 @@ from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDic
 import configs
 from camera.calibration.model import Calibration, Travel
 from camera.sources.nodes import GenicamSettings
-from configs import Table
+from configs import Table, UserError
 from line_service.product import ProductSettings
 from models.bundle import inpainter_parts, shipped
 
@@ -47,9 +47,9 @@ class CameraSettings(Table):
     @model_validator(mode="after")
     def _usable(self) -> Self:
         if self.source == "folder" and not self.folder:
-            raise ValueError("the source 'folder' needs a folder")
+            raise UserError("the source 'folder' needs a folder")
         if self.simulated and self.mode == "continuous":
-            raise ValueError("a simulated belt gives one frame of each sheet: the mode must be 'sheet'")
+            raise UserError("a simulated belt gives one frame of each sheet: the mode must be 'sheet'")
         return self
 
     @property
@@ -60,7 +60,7 @@ class CameraSettings(Table):
         if self.calibration:
             return Calibration.read(self.calibration)
         if not self.mm_per_px and not self.simulated:
-            raise ValueError("a real camera needs camera.calibration (see `veneer calibrate`) or camera.mm_per_px")
+            raise UserError("a real camera needs camera.calibration (see `veneer calibrate`) or camera.mm_per_px")
         return Calibration(mm_per_px=self.mm_per_px or 0.686, travel=self.travel)
 
 
@@ -81,9 +81,9 @@ class CutterSettings(Table):
     @model_validator(mode="after")
     def _usable(self) -> Self:
         if self.link == "folder" and not self.folder:
-            raise ValueError("the link 'folder' needs a folder")
+            raise UserError("the link 'folder' needs a folder")
         if self.simulated and self.link != "zeromq":
-            raise ValueError("the simulated cutter speaks only the link 'zeromq'")
+            raise UserError("the simulated cutter speaks only the link 'zeromq'")
         return self
 
 
@@ -125,13 +125,13 @@ class Settings(Table):
     @model_validator(mode="after")
     def _safe(self) -> Self:
         if self.product is not None and self.product not in self.products:
-            raise ValueError(configs.unknown("product", self.product, list(self.products)))
+            raise UserError(configs.unknown("product", self.product, list(self.products)))
         for name, cutter in self.cutters.items():
             if not name.replace("-", "_").isidentifier() or len(name) > 24:
-                raise ValueError(f"a cutter's name is a word of up to 24 letters, digits, - and _, not '{name}'")
+                raise UserError(f"a cutter's name is a word of up to 24 letters, digits, - and _, not '{name}'")
             blind = not self.camera.simulated and self.camera.plc == "none" and not self.camera.genicam.encoder_node
             if cutter.punch and not cutter.simulated and blind:
-                raise ValueError(
+                raise UserError(
                     f"cutters.{name}.punch needs camera.plc or an encoder, for the cutter to know each sheet by"
                 )
         return self
@@ -143,7 +143,7 @@ class Settings(Table):
             folder = Path(tempfile.gettempdir(), f"veneer-{hashlib.sha256(os.fsencode(folder)).hexdigest()[:16]}")
         folder.mkdir(0o700, parents=True, exist_ok=True)
         if folder.lstat().st_uid != os.getuid() or folder.lstat().st_mode & 0o077:
-            raise ValueError(f"{folder} must belong to this user alone")
+            raise UserError(f"{folder} must belong to this user alone")
         return f"ipc://{folder / name}"
 
     def controller_endpoint(self) -> str:

@@ -13,6 +13,7 @@ from typing import IO
 
 import structlog
 
+from configs import UserError
 from line_service.acquisition.sources import BELT_FILE
 from line_service.service import Service
 from line_service.settings import Settings
@@ -100,7 +101,7 @@ class Supervisor:
                     child.due_s, child.early_deaths = now + _STARTING_S, child.early_deaths + 1
             elif (status := child.process.poll()) is not None:
                 if not child.has_run and (status == REFUSED or child.early_deaths >= _MOST_EARLY_DEATHS):
-                    raise ValueError(f"the {child.name} did not start{self._last_words()}")
+                    raise UserError(f"the {child.name} did not start{self._last_words()}")
                 log.warning("process_ended", name=child.name, status=status)
                 child.process, child.due_s = None, now + (4 if status == REFUSED else min(0.5 * child.early_deaths, 4))
             elif alive:

@@ -10,6 +10,7 @@ import zmq.auth
 from pydantic import BaseModel, TypeAdapter, ValidationError
 from zmq.auth.thread import ThreadAuthenticator
 
+from configs import UserError
 from line_service.keys import ALLOWED, keys_for
 
 _MOST_HEADER_BYTES = 16_000_000
@@ -61,7 +62,7 @@ class Wire(Generic[T]):
             socket.bind(endpoint) if listen else socket.connect(endpoint)
         except zmq.ZMQError as error:
             self.close()
-            raise ValueError(f"cannot use {endpoint}: {zmq.strerror(error.errno or 0)}") from None
+            raise UserError(f"cannot use {endpoint}: {zmq.strerror(error.errno or 0)}") from None
 
     def send(self, message: BaseModel, parts: Sequence[Any] = (), peer: bytes | None = None) -> bool:
         """The parts are not copied, so nothing may change them afterwards."""

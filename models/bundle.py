@@ -10,6 +10,8 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
+from configs import UserError
+
 Kind = Literal["detector", "inpainter"]
 _MANIFEST, _WEIGHTS, _GRAPH = "manifest.json", "weights.safetensors", ".onnx"
 GRAIN = "+grain"
@@ -37,10 +39,10 @@ class Bundle:
         """`name` is a shipped bundle's, or a folder."""
         folder = shipped().get(str(name), Path(name))
         if not (folder / _MANIFEST).is_file() or not (folder / _WEIGHTS).is_file():
-            raise ValueError(f"{name} is not a model bundle: a folder with {_MANIFEST} and {_WEIGHTS}")
+            raise UserError(f"{name} is not a model bundle: a folder with {_MANIFEST} and {_WEIGHTS}")
         bundle = cls._from_files({file.name: file.read_bytes() for file in folder.iterdir() if _is_part(file.name)})
         if bundle.manifest.kind != kind:
-            raise ValueError(f"{name} is a bundle of the kind {bundle.manifest.kind}, not {kind}")
+            raise UserError(f"{name} is a bundle of the kind {bundle.manifest.kind}, not {kind}")
         return bundle
 
     def save(self, folder: Path) -> None:
@@ -84,7 +86,7 @@ def _is_part(name: str) -> bool:
 
 def check_destination(folder: Path) -> None:
     if folder.exists() and not (folder.is_dir() and all(_is_part(file.name) for file in folder.iterdir())):
-        raise ValueError(f"{folder} holds something other than a model bundle, which saving there would replace")
+        raise UserError(f"{folder} holds something other than a model bundle, which saving there would replace")
 
 
 def shipped() -> dict[str, Path]:

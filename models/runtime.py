@@ -10,6 +10,8 @@ import onnxruntime
 import torch
 from torch import Tensor, nn
 
+from configs import UserError
+
 Runner = Callable[..., list[Tensor]]
 
 onnxruntime.disable_telemetry_events()
@@ -54,7 +56,7 @@ def _onnx_runner(graph: bytes) -> Runner:
     try:
         session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
     except Exception as error:  # its errors share no narrower base
-        raise ValueError(f"the bundle's graph is damaged: {error}") from None
+        raise UserError(f"the bundle's graph is damaged: {error}") from None
     names = [each.name for each in session.get_inputs()]
 
     def run(*inputs: Tensor) -> list[Tensor]:

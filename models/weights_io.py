@@ -4,6 +4,8 @@ from safetensors import SafetensorError
 from safetensors.torch import load, save
 from torch import nn
 
+from configs import UserError
+
 
 def dump_weights(network: nn.Module) -> bytes:
     """In half precision, which halves a bundle and changes no score."""
@@ -15,6 +17,6 @@ def load_weights(network: nn.Module, weights: bytes) -> None:
     try:
         network.load_state_dict(load(weights))
     except (SafetensorError, RuntimeError) as error:
-        raise ValueError(f"the bundle's weights are damaged or do not fit its manifest: {str(error)[:160]}") from None
+        raise UserError(f"the bundle's weights are damaged or do not fit its manifest: {str(error)[:160]}") from None
     if not all(value.isfinite().all() for value in network.state_dict().values()):
-        raise ValueError("the bundle's weights are damaged: some are not numbers")
+        raise UserError("the bundle's weights are damaged: some are not numbers")

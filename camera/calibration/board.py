@@ -6,7 +6,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from camera.calibration.model import Points
+from camera.geometry import Points
+from configs import UserError
 
 _FEWEST_CORNERS = 12
 
@@ -33,7 +34,7 @@ class Board:
         grey = cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY)
         corners, ids, _, _ = cv2.aruco.CharucoDetector(self._charuco).detectBoard(grey)
         if ids is None or len(ids) < _FEWEST_CORNERS:
-            raise ValueError(f"{name} does not show the board of {self.columns} × {self.rows} squares")
+            raise UserError(f"{name} does not show the board of {self.columns} × {self.rows} squares")
         # The detector's own corners lie half a pixel off in some versions of OpenCV.
         corners = cv2.cornerSubPix(grey, corners, (4, 4), (-1, -1), (cv2.TERM_CRITERIA_COUNT, 30, 0))
         return np.array(self._charuco.getChessboardCorners(), float)[ids.ravel(), :2], corners.reshape(-1, 2).astype(

@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, PositiveFloat, ValidationError
 
-from configs import explain
+from camera.geometry import Points, apply_homography
+from configs import UserError, explain
 
-Points = NDArray[np.floating]
 Row = tuple[float, float, float]
 Travel = Literal["up", "down", "left", "right"]  # the way that sheets move in the camera's picture
 _UPRIGHT = {"down": cv2.ROTATE_180, "left": cv2.ROTATE_90_CLOCKWISE, "right": cv2.ROTATE_90_COUNTERCLOCKWISE}
@@ -28,8 +28,7 @@ class Lens(BaseModel):
 
     def project(self, belt_mm: Points) -> Points:
         """(..., 2) places on the belt to the camera's pixels."""
-        plane = belt_mm @ np.array(self.belt_to_ideal)[:, :2].T + np.array(self.belt_to_ideal)[:, 2]
-        offset = plane[..., :2] / plane[..., 2:] - self.centre
+        offset = apply_homography(self.belt_to_ideal, belt_mm) - self.centre
         stretch = np.polyval([*self.radial[::-1], 1], np.square(offset).sum(-1, keepdims=True))
         return np.asarray((offset * stretch + self.centre) * self.frame_px[0] / 2 + np.array(self.frame_px) / 2)
 
@@ -56,7 +55,7 @@ class Calibration(BaseModel):
         try:
             return cls.model_validate_json(path.read_text("utf-8-sig"))
         except ValidationError as error:
-            raise ValueError(f"{path} is not a calibration: {explain(error)}") from None
+            raise UserError(f"{path} is not a calibration: {explain(error)}") from None
 
 
 class Rectifier:
@@ -76,7 +75,7 @@ class Rectifier:
         if not lens or not self._maps:
             return np.asarray(cv2.rotate(picture, _UPRIGHT[travel]), np.uint8) if travel in _UPRIGHT else picture
         if picture.shape[1::-1] != lens.frame_px:
-            raise ValueError(f"the calibration is for frames of {lens.frame_px} px, not {picture.shape[1::-1]}")
+            raise UserError(f"the calibration is for frames of {lens.frame_px} px, not {picture.shape[1::-1]}")
         flat = cv2.remap(picture, *self._maps, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
         return np.asarray(
             flat if self._gains is None else cv2.multiply(flat, self._gains, scale=1 / _UNIT_GAIN), np.uint8

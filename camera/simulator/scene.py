@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from camera.geometry import apply_affine
 from camera.simulator.flaws import Flaw, coverage, paint, scatter
 from camera.simulator.grain import SPECIES, Colour, Swirl, clear_wood, noise
 
@@ -41,7 +42,7 @@ class Scene:
     flaws: list[Flaw]
 
     def outline_px(self, flaw: Flaw) -> NDArray[np.float64]:
-        return flaw.outline_mm @ self.mm_to_px[:2, :2].T + self.mm_to_px[:2, 2]
+        return apply_affine(self.mm_to_px, flaw.outline_mm)
 
     def class_mask(self, classes: list[str]) -> NDArray[np.uint8]:
         """The truth as a picture whose values index `classes`."""

@@ -13,6 +13,7 @@ from pydantic import BaseModel
 
 from camera.formats import RawFrame
 from camera.sources import Fault, Shot
+from configs import UserError
 
 PITCH_MM = 1400  # from one sheet to the next
 
@@ -72,13 +73,13 @@ def folder_pictures(folder: Path) -> Pictures:
         if not file.name.startswith(".") and file.is_file() and cv2.haveImageReader(str(file))
     ]
     if not files:
-        raise ValueError(f"{folder} holds no pictures (PNG, JPEG, TIFF or BMP)")
+        raise UserError(f"{folder} holds no pictures (PNG, JPEG, TIFF or BMP)")
 
     @lru_cache(16)
     def read(file: Path) -> NDArray[np.uint8]:
         picture = cv2.imdecode(np.fromfile(file, np.uint8), cv2.IMREAD_COLOR_RGB)
         if picture is None:
-            raise ValueError(f"{file} is not a readable picture")
+            raise UserError(f"{file} is not a readable picture")
         return np.asarray(picture, np.uint8)
 
     return lambda index: read(files[index % len(files)])

@@ -18,7 +18,7 @@ from pydantic import ValidationError
 from camera.formats import Layout, RawFrame
 from camera.sources import Fault, Shot
 from camera.sources.nodes import GenicamSettings, configure
-from configs import explain
+from configs import UserError, explain
 
 _BUFFERS = 16
 _PROBE_EVERY_S = 1
@@ -29,7 +29,7 @@ _DRIVER_ERRORS = gentl.GenericException, genapi.GenericException
 logging.getLogger("harvesters").disabled = True  # every fault that it logs is reported here by name
 
 
-class AbsentError(ValueError):
+class AbsentError(UserError):
     pass
 
 
@@ -37,13 +37,13 @@ class AbsentError(ValueError):
 def _devices(producers: list[Path]) -> Iterator[Any]:
     folders = filter(None, os.environ.get("GENICAM_GENTL64_PATH", "").split(os.pathsep))
     if not (producers := producers or [file for folder in folders for file in sorted(Path(folder).glob("*.cti"))]):
-        raise ValueError("no GenTL producer: name its .cti file, or set GENICAM_GENTL64_PATH to its folder")
+        raise UserError("no GenTL producer: name its .cti file, or set GENICAM_GENTL64_PATH to its folder")
     with Harvester() as harvester:
         for producer in producers:
             try:
                 harvester.add_file(str(producer.absolute()), check_existence=True, check_validity=True)
             except OSError as error:
-                raise ValueError(
+                raise UserError(
                     f"{producer} is not a GenTL producer that loads: {str(error) or 'no such file'}"
                 ) from None
         harvester.update()
@@ -156,5 +156,5 @@ def _copied(buffer: Any) -> RawFrame:
     try:
         layout = Layout(pixel_format=name, width=buffer.width, height=buffer.height, padding_bytes=padding)
     except ValidationError as error:
-        raise ValueError(explain(error)) from None
+        raise UserError(explain(error)) from None
     return RawFrame(layout, np.frombuffer(buffer.raw_buffer, np.uint8, layout.size_bytes).copy())

@@ -6,7 +6,7 @@ from typing import Any
 from genicam import genapi
 from pydantic import PositiveFloat, PositiveInt
 
-from configs import Table
+from configs import Table, UserError
 
 _USUAL_SIDE_PX = 2048
 
@@ -78,7 +78,7 @@ def _find(nodes: Any, name: str) -> Any:
 
 def _write(nodes: Any, name: str, value: Value) -> None:
     if (node := _find(nodes, name)) is None:
-        raise ValueError(f"the camera has no node {name}")
+        raise UserError(f"the camera has no node {name}")
     try:
         if isinstance(node, genapi.ICommand):
             node.execute()
@@ -91,7 +91,7 @@ def _write(nodes: Any, name: str, value: Value) -> None:
         TypeError,
         OverflowError,
     ):
-        raise ValueError(f"the camera refused {name} = {value}: {_allowed(node)}") from None
+        raise UserError(f"the camera refused {name} = {value}: {_allowed(node)}") from None
 
 
 def _allowed(node: Any) -> str:

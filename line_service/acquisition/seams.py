@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import fft
 
-from line_service.inspection.backdrop import Colour, belt_colour
+from camera.belt_colour import Colour, belt_colour
 
 _COLUMNS = 256
 _WOOD = 20  # grey levels from the belt

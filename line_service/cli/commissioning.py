@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from configs import UserError
 from line_service.cli.common import Out, group, positive
 
 if TYPE_CHECKING:
@@ -34,7 +35,7 @@ def cameras(config: AnyConfig = None, cti: Cti = None) -> None:
     from camera.sources.genicam import list_cameras
 
     if not (found := list_cameras(_genicam(config, cti).cti)):
-        raise ValueError("no camera answers: check its power, its cable and its address")
+        raise UserError("no camera answers: check its power, its cable and its address")
     for device in found:
         print("  ".join(device.values()))
 
@@ -98,10 +99,10 @@ def camera(
     from models.data.pictures import find_pictures, read_rgb
 
     if out.exists():
-        raise ValueError(f"{out} exists, and stored records may name it: choose a new file")
+        raise UserError(f"{out} exists, and stored records may name it: choose a new file")
     seen = {file: read_rgb(file) for file in find_pictures(pictures) if not (white and file.samefile(white))}
     if len(sizes := {(picture.shape[1], picture.shape[0]) for picture in seen.values()}) != 1:
-        raise ValueError("the pictures are not all of one size")
+        raise UserError("the pictures are not all of one size")
     calibration, error_mm = fit_lens(
         [Board(*squares, square_mm).find(picture, file) for file, picture in seen.items()], sizes.pop()
     )
@@ -129,14 +130,14 @@ def cutter(
     from models.data.pictures import read_rgb
 
     if out.exists():
-        raise ValueError(f"{out} exists, and stored records may name it: choose a new file")
+        raise UserError(f"{out} exists, and stored records may name it: choose a new file")
     if any(place.count(",") != 1 for place in at):
-        raise ValueError("--at takes X,Y with a point for decimals")
+        raise UserError("--at takes X,Y with a point for decimals")
     settings = load_settings(config)
     calibration, datum = settings.camera.calibrated(), next(iter(settings.products.values())).datum
     sheet = find_sheet(Rectifier(calibration)(read_rgb(picture)), calibration.mm_per_px)
     if not sheet.whole:
-        raise ValueError(f"{picture} does not show the whole sheet")
+        raise UserError(f"{picture} does not show the whole sheet")
     centres = [
         [*each.shape.centroid.coords[0], 1]
         for each in sheet.openings

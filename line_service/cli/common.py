@@ -11,6 +11,8 @@ from typing import Annotated
 
 import typer
 
+from configs import UserError
+
 
 def group(help_text: str | None = None) -> typer.Typer:
     return typer.Typer(
@@ -46,7 +48,7 @@ Detector = Annotated[str, typer.Option(metavar="BUNDLE", help="By default, the s
 
 def renames(pairs: list[str] | None) -> dict[str, str]:
     if bad := next((pair for pair in pairs or [] if not all(pair.rpartition("="))), None):
-        raise ValueError(f"--rename takes OLD=NEW, not '{bad}'")
+        raise UserError(f"--rename takes OLD=NEW, not '{bad}'")
     return dict(pair.rpartition("=")[::2] for pair in pairs or [])
 
 

@@ -1,11 +1,13 @@
 """Commands for data sets, training and evaluation."""
 
 from enum import StrEnum
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from configs import UserError
 from line_service.cli.common import (
     Complaints,
     Data,
@@ -49,6 +51,7 @@ def detector(
     """Train a detector on labelled pictures. Run it again to resume."""
     from models.bundle import Bundle, check_destination
     from models.data.dataset import BACKGROUND, load
+    from models.detection.preprocessing import DetectorInput
 
     check_destination(out)
     start = None if fresh else Bundle.open(base or "detector", "detector")
@@ -59,7 +62,10 @@ def detector(
     scale = start.manifest.settings["mm_per_px"] if start else plan.mm_per_px
     plan = plan.model_copy(update={"minutes": minutes or plan.minutes, "mm_per_px": scale})
     found = load(
-        data, start.manifest.settings["classes"] if start else [BACKGROUND], renames(rename), mm_per_px / scale
+        data,
+        start.manifest.settings["classes"] if start else [BACKGROUND],
+        renames(rename),
+        partial(DetectorInput.of_whole, zoom=mm_per_px / scale),
     )
     if bundle := train_detector(plan, *found.for_training(), start, out):
         conclude({"bundle": str(out), "classes": " ".join(found.classes[1:]), **bundle.manifest.scores}, False)
@@ -122,7 +128,7 @@ def adapt(
         try:
             woods.append(good_wood(read_rgb(file), mm_per_px, before))
         except NotInspectedError as refusal:
-            raise ValueError(f"{file} cannot be used: {refusal}") from None
+            raise UserError(f"{file} cannot be used: {refusal}") from None
     (bundle := adapted(start, woods, device)).save(out)
     counts = [
         sum(call.passes for wood in woods for call in model.detect(wood))
@@ -144,11 +150,17 @@ def evaluate(
     from models.bundle import Bundle
     from models.data.dataset import load
     from models.detection.detector import Detector as Model
+    from models.detection.preprocessing import DetectorInput
     from models.evaluation.detector_report import evaluate as report
     from models.runtime import best_device
 
     model = Model.load(Bundle.open(detector, "detector"), best_device())
-    test = load(data, model.settings.classes, renames(rename), mm_per_px / model.settings.mm_per_px).for_testing()
+    test = load(
+        data,
+        model.settings.classes,
+        renames(rename),
+        partial(DetectorInput.of_whole, zoom=mm_per_px / model.settings.mm_per_px),
+    ).for_testing()
     conclude(report(model, test, out), as_json)
 
 
@@ -173,7 +185,7 @@ def compare(
     keep_freed_memory()
     trained, untrained = list(configs.shipped(RECIPES)), ["rough", "bp", "diffusion", "patchmatch"]
     for name in set(model or []) - {*trained, *untrained}:
-        raise ValueError(configs.unknown("model", name, trained + untrained))
+        raise UserError(configs.unknown("model", name, trained + untrained))
     held_out, sets, models = (
         [each.for_testing() for each in clear_sets(test, 0.686, "test").values()],
         clear_sets(data, 0.686),
@@ -208,9 +220,9 @@ def check(folders: list[Path], rename: Renames = None) -> None:
     from collections import Counter
 
     from models.data.audit import audit, label_counts
-    from models.data.dataset import survey
+    from models.data.dataset import load_readable
 
-    data, complain = survey(folders, renames=renames(rename)), Complaints()
+    data, complain = load_readable(folders, renames=renames(rename)), Complaints()
     splits = Counter(sample.split for sample in data.samples)
     print_table({split: {"pictures": count, **label_counts(data.part(split))} for split, count in splits.items()})
     for fault in audit(data):

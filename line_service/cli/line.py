@@ -10,6 +10,7 @@ from typing import Annotated
 
 import typer
 
+from configs import UserError
 from line_service.cli.common import Complaints, Config, Json, Out, conclude, group, keep_freed_memory
 
 app = group()
@@ -149,5 +150,5 @@ def example(
     folders = "lines", "recipes", "dies", "knowledge", "training", "training/inpainters"
     files = {f"{folder}/{stem}": path for folder in folders for stem, path in configs.shipped(folder).items()}
     if name and name not in files:
-        raise ValueError(configs.unknown("example", name, list(files)))
+        raise UserError(configs.unknown("example", name, list(files)))
     sys.stdout.buffer.write(files[name].read_bytes() if name else "\n".join([*files, ""]).encode())

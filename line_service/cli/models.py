@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from configs import UserError
 from line_service.cli.common import Config, Data, Json, Renames, conclude, group, print_table, renames
 
 if TYPE_CHECKING:
@@ -74,7 +75,7 @@ def compare(
         "candidate": {**scores.get("candidate", {}), **moves["then"]},
     }
     if not table["running"]:
-        raise ValueError("nothing to compare on: give --data, or let the line store some sheets")
+        raise UserError("nothing to compare on: give --data, or let the line store some sheets")
     conclude(table, True) if as_json else print_table(table)
 
 
@@ -95,7 +96,7 @@ def promote(
     _, database, catalogue, chosen = _open(config, product)
     print_table(scores := _scores(bundle, catalogue, chosen, data, rename, mm_per_px))
     if falls := worse_in(scores["candidate"], scores["running"]):
-        raise ValueError(f"{bundle} is worse than the running detector: {', '.join(falls)}")
+        raise UserError(f"{bundle} is worse than the running detector: {', '.join(falls)}")
     with choosing(database, f"Detector promoted for {chosen.name}") as choices:
         choices.detectors.setdefault(chosen.name, []).append(
             key := put_blob(database, Bundle.open(bundle, "detector").pack())
@@ -112,7 +113,7 @@ def rollback(config: Config, product: ProductName = None) -> None:
     _, database, catalogue, chosen = _open(config, product)
     with choosing(database, f"Detector rolled back for {chosen.name}") as choices:
         if not choices.detectors.get(chosen.name):
-            raise ValueError(f"{chosen.name} already uses the config's own detector")
+            raise UserError(f"{chosen.name} already uses the config's own detector")
         choices.detectors[chosen.name].pop()
     catalogue.refresh()
     print(f"{chosen.name} now uses the detector {catalogue.product(chosen.name).detector[:12]}")

@@ -8,6 +8,7 @@ from typing import Annotated
 
 import typer
 
+from configs import UserError
 from line_service.cli.common import Complaints, Detector, Json, Out, Scale, conclude, group, keep_freed_memory
 
 app = group()
@@ -40,7 +41,7 @@ def inspect(
     from models.data.pictures import find_pictures
 
     if stock and not templates:
-        raise ValueError("--stock needs templates to match")
+        raise UserError("--stock needs templates to match")
     files, complain = find_pictures(paths), Complaints()
     given = {
         "recipe": recipe,
@@ -113,9 +114,9 @@ def simulate(
     from configs import unknown
 
     for name in set(species or []) - set(SPECIES):
-        raise ValueError(unknown("species", name, list(SPECIES)))
+        raise UserError(unknown("species", name, list(SPECIES)))
     if out.exists() and any(out.iterdir()):
-        raise ValueError(f"{out} is not empty")
+        raise UserError(f"{out} is not empty")
     setup = Setup.filling(
         frame_px, species=tuple(species or SPECIES), flaws_per_sheet=flaws, belt=BACKLIGHT if backlight else DARK_BELT
     )

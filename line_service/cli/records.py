@@ -8,6 +8,7 @@ from typing import Annotated
 
 import typer
 
+from configs import UserError
 from line_service.cli.common import Config, DataDir, Json, Out, conclude, group, print_table
 
 app = group()
@@ -80,7 +81,7 @@ def regrade(
         if each.outcome != "not_inspected" and product in (None, each.product)
     )
     if not table["now"]:
-        raise ValueError("no inspected sheets to regrade")
+        raise UserError("no inspected sheets to regrade")
     conclude(table, True) if as_json else print_table(table)
 
 

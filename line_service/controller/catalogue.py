@@ -3,7 +3,7 @@
 import sqlite3
 from collections import OrderedDict
 
-from configs import unknown
+from configs import UserError, unknown
 from line_service.product import Blobs, Product, digest
 from line_service.settings import Settings
 from line_service.store import state, stock
@@ -48,7 +48,7 @@ class Catalogue:
     def product(self, name: str | None) -> Product:
         name = name or self.current.name
         if name not in self._built:
-            raise ValueError(unknown("product", name, list(self._built)))
+            raise UserError(unknown("product", name, list(self._built)))
         product, own_stock = self._built[name], self._settings.products[name].stock
         chosen = {
             "detector": [product.detector, *self.choices.detectors.get(name, [])][-1],

@@ -11,6 +11,7 @@ from asyncua.crypto.permission_rules import User, UserRole
 from asyncua.server.user_managers import UserManager
 from pydantic import ValidationError
 
+from configs import UserError
 from line_service.cutter.protocol import Accepted, FromCutter, Job, Report, Signals, Status
 from line_service.keys import ALLOWED, OPCUA_URI
 from line_service.messages import BeltState
@@ -81,7 +82,7 @@ class OpcuaLink:
             server.start()
         except OSError as error:
             server.tloop.stop()
-            raise ValueError(f"cannot use {endpoint}: {error.strerror}") from None
+            raise UserError(f"cannot use {endpoint}: {error.strerror}") from None
         self._shown, self._confirmed, self._status = 0, 0, Status(belt=BeltState(running=False))
 
     def offer(self, job: Job, templates: dict[str, bytes]) -> None:

@@ -7,6 +7,7 @@ from collections import deque
 import shapely
 
 from camera.sources.belt import PITCH_MM, Belt
+from configs import UserError
 from line_service.acquisition.sources import read_belt, simulator_setup
 from line_service.cutter.journal import Journal
 from line_service.cutter.protocol import TO_CUTTER, Accepted, Confirmed, Job, Report, State, Status
@@ -25,7 +26,7 @@ _SIZE_TOLERANCE_MM = 10
 class CutterSimulator:
     def __init__(self, settings: Settings, name: str) -> None:
         if name not in settings.cutters:
-            raise ValueError(f"the config has no cutter named '{name}'")
+            raise UserError(f"the config has no cutter named '{name}'")
         self._settings, self._own = settings, settings.cutters[name].simulated or SimulatedCutter()
         self._buffer = settings.cutters[name].buffer
         self._dies = {die.name for product in settings.products.values() for die in Patcher.load(product.dies).dies}

@@ -8,7 +8,7 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_
 from shapely import Polygon
 
 import configs
-from configs import Table
+from configs import Table, UserError
 from line_service.record import Point
 
 
@@ -22,9 +22,9 @@ class Die(Table):
     @model_validator(mode="after")
     def _drawable(self) -> Self:
         if self.shape != "polygon" and (not self.size_mm or self.outline_mm):
-            raise ValueError(f"the die {self.name} needs size_mm, and no outline_mm")
+            raise UserError(f"the die {self.name} needs size_mm, and no outline_mm")
         if self.shape == "polygon" and (self.size_mm or len(self.outline_mm) < 3 or not self.polygon().is_valid):
-            raise ValueError(f"the die {self.name} needs an outline_mm that does not cross itself, and no size_mm")
+            raise UserError(f"the die {self.name} needs an outline_mm that does not cross itself, and no size_mm")
         return self
 
     def polygon(self) -> Polygon:
@@ -53,7 +53,7 @@ class Patcher(Table):
     @model_validator(mode="after")
     def _named_once(self) -> Self:
         if len({die.name for die in self.dies}) < len(self.dies):
-            raise ValueError("two dies have the same name")
+            raise UserError("two dies have the same name")
         return self
 
     @classmethod

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from scipy.spatial import ConvexHull
 from shapely import Polygon, affinity
 
+from configs import UserError
 from line_service.grading.dies import Patcher
 from line_service.record import Grain
 
@@ -111,7 +112,7 @@ class Stamps:
                         )
                     )
         if not made:
-            raise ValueError("the margin leaves no room in any die")
+            raise UserError("the margin leaves no room in any die")
         self.smallest_first = sorted(made, key=lambda stamp: stamp.area_mm2)
         reaches = np.array([stamp.takes_reach for stamp in self.smallest_first])
         self._widths = reaches[:, :HALF] + reaches[:, HALF:]

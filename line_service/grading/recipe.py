@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 from pydantic import NonNegativeFloat as Amount
 
 import configs
-from configs import Table
+from configs import Table, UserError
 
 
 class Allowance(Table):
@@ -59,14 +59,14 @@ class Recipe(Table):
         )
         for what, listed in ("grade", names), ("kind", kinds):
             if twice := next((name for name in listed if listed.count(name) > 1), None):
-                raise ValueError(f"the {what} '{twice}' is listed twice")
+                raise UserError(f"the {what} '{twice}' is listed twice")
         if self.target is not None and self.target not in names:
-            raise ValueError(configs.unknown("target", self.target, names))
+            raise UserError(configs.unknown("target", self.target, names))
         for grade in self.grades:
             for group in grade.limits.keys() - self.groups.keys():
-                raise ValueError(f"grade {grade.name}: {configs.unknown('group', group, list(self.groups))}")
+                raise UserError(f"grade {grade.name}: {configs.unknown('group', group, list(self.groups))}")
             for group in self.groups.keys() - grade.limits.keys():
-                raise ValueError(
+                raise UserError(
                     f"grade {grade.name} has no rule for {group}: write `limits.{group} = {{}}` to allow any"
                 )
         return self
@@ -83,7 +83,7 @@ class Recipe(Table):
         for name, group in self.groups.items():
             if kind in group.kinds:
                 return name
-        raise ValueError(f"the recipe {self.name} has no rule for the kind '{kind}': add it to a group")
+        raise UserError(f"the recipe {self.name} has no rule for the kind '{kind}': add it to a group")
 
     def warnings(self) -> list[str]:
         found = []

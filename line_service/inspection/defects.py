@@ -12,7 +12,7 @@ from shapely import Polygon
 from line_service.inspection.outline import Matrix, Sheet, covering, largest
 from line_service.record import Defect, Grain
 from models.detection.detector import Detector
-from models.detection.tone import usable
+from models.detection.tone import divisible
 
 _DARK = (14, 16, 16)
 _MOST_SKEW_DEG, _MOST_SCALE_ERROR = 5, 0.05  # the detector was trained to take these as they come
@@ -67,7 +67,7 @@ def find_calls(
 ) -> list[Call]:
     view, back = upright(picture, sheet, grain, mm_per_px / detector.settings.mm_per_px)
     calls = []
-    for found in detector.detect(view, usable(sheet.backdrop.wood)):
+    for found in detector.detect(view, divisible(sheet.backdrop.wood)):
         if found.passes if least_confidence is None else found.confidence >= least_confidence:
             shape = shapely.transform(covering(found.region.outline()), lambda points: moved(back, points))
             if sheet.outline.intersection(shape).area >= 0.25 * shape.area:  # the rest is dirt on the belt

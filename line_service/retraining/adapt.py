@@ -10,13 +10,14 @@ from numpy.typing import NDArray
 
 from camera.simulator.flaws import paint, scatter
 from camera.simulator.scene import DARK_BELT, Scene
+from configs import UserError
 from line_service.inspection.defects import upright
 from line_service.inspection.fitness import check_picture, grain_of
 from line_service.inspection.outline import find_sheet
 from models.bundle import Bundle
 from models.data.dataset import Sample
 from models.detection.detector import Detector
-from models.detection.memory import Memory, distance
+from models.detection.exemplars import ExemplarBank, distance
 from models.detection.network import DetectorNet
 from models.training.detector import defect_features
 from models.weights_io import dump_weights
@@ -39,11 +40,11 @@ def adapt(bundle: Bundle, woods: list[Rgb], device: torch.device) -> Bundle:
     network, settings = DetectorNet.load(bundle)
     known, rng = network.memory, np.random.default_rng(0)
     if not len(known.defects):
-        raise ValueError("this detector found no defects in its own training data, so it cannot be adapted")
+        raise UserError("this detector found no defects in its own training data, so it cannot be adapted")
     unadapted = Detector(network, settings, bundle.graphs, device)
     if not any(call.passes for wood in woods for call in unadapted.detect(wood)):
         return bundle  # with nothing to gain, it could only lose faint defects
-    network.memory = Memory.of(known.defects, known.good_wood[:0], 0)
+    network.memory = ExemplarBank.of(known.defects, known.good_wood[:0], 0)
     detector = Detector(network, settings, bundle.graphs, device)
     varied = _variations(woods, _VARIED_M2 * 1e6 / settings.mm_per_px**2, rng)
     # Near misses count too: on the next sheet, one like them will be a call.
@@ -65,7 +66,7 @@ def adapt(bundle: Bundle, woods: list[Rgb], device: torch.device) -> Bundle:
         if len(good)
         else torch.ones(1)
     )
-    network.memory = Memory.of(defects, good, round(min(float(ratios.quantile(_MOST_FORGOTTEN)), 1), 3))
+    network.memory = ExemplarBank.of(defects, good, round(min(float(ratios.quantile(_MOST_FORGOTTEN)), 1), 3))
     entry = {
         "adapted_to": {
             "pictures": len(woods),

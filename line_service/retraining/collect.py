@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import shapely
 
+from configs import UserError
 from line_service.record import Record
 from line_service.store import pictures, sheets
 from line_service.store.pictures import SHEET_FILE, Keep, folder_of
@@ -26,7 +27,7 @@ def kept_sheets(database: sqlite3.Connection, data_dir: Path, least: Keep) -> It
 
 def export(database: sqlite3.Connection, data_dir: Path, least: Keep, out: Path) -> int:
     if out.exists() and any(out.iterdir()):
-        raise ValueError(f"{out} is not empty, and may hold corrected labels")
+        raise UserError(f"{out} is not empty, and may hold corrected labels")
     kinds, images, annotations = (
         Bundle.open("detector", "detector").manifest.settings["classes"][1:],
         list[object](),
@@ -66,7 +67,7 @@ def export(database: sqlite3.Connection, data_dir: Path, least: Keep, out: Path)
                 }
             )
     if not images:
-        raise ValueError("the line has kept no such sheets yet: --all takes the recent ones too")
+        raise UserError("the line has kept no such sheets yet: --all takes the recent ones too")
     categories = [{"id": number, "name": kind, "supercategory": ""} for number, kind in enumerate(kinds, 1)]
     coco = {
         "info": {"description": "Model-labelled by veneer-line"},

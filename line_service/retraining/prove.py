@@ -1,6 +1,7 @@
 """Is a candidate detector fit to replace the one that runs?"""
 
 from collections.abc import Iterable
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import torch
 
 from camera.calibration.model import Calibration
 from camera.simulator.scene import Setup, render
+from configs import UserError
 from line_service.inspection.develop import Picture
 from line_service.inspection.inspector import Inspector
 from line_service.product import Blobs, Product, check_kinds, digest
@@ -17,6 +19,7 @@ from models.bundle import Bundle
 from models.data.dataset import load
 from models.data.pictures import read_rgb
 from models.detection.detector import Detector
+from models.detection.preprocessing import DetectorInput
 from models.evaluation.detection import summary
 from models.runtime import best_device
 
@@ -37,7 +40,7 @@ def check_sound(candidate: Bundle, product: Product) -> None:
     fast, trained = (Detector.load(candidate, torch.device("cpu"), graphs) for graphs in (True, False))
     check_kinds(product.recipe, candidate)
     if product.calibration.mm_per_px > _MOST_SCALE_RATIO * fast.settings.mm_per_px:
-        raise ValueError(
+        raise UserError(
             f"the bundle needs {fast.settings.mm_per_px} mm/px; the camera gives {product.calibration.mm_per_px}"
         )
     picture = render(Setup(512, sheet_mm=(325, 325), flaws_per_sheet=12), 0, 0).picture
@@ -46,15 +49,22 @@ def check_sound(candidate: Bundle, product: Product) -> None:
     )
     alike = [box for box in first.keys() & second.keys() if np.allclose(first[box], second[box], atol=0.01)]
     if len(alike) < 0.8 * max(len(first), len(second)):  # a pixel on a threshold may fall either way
-        raise ValueError("the bundle's fast runtime disagrees with its trained network")
+        raise UserError("the bundle's fast runtime disagrees with its trained network")
 
 
 def scores_on(bundle: Bundle, folders: list[Path], renames: dict[str, str], mm_per_px: float) -> dict[str, float]:
     detector = Detector.load(bundle, best_device())
-    data = load(folders, detector.settings.classes, renames, mm_per_px / detector.settings.mm_per_px).for_testing()
+    data = load(
+        folders,
+        detector.settings.classes,
+        renames,
+        partial(DetectorInput.of_whole, zoom=mm_per_px / detector.settings.mm_per_px),
+    ).for_testing()
     if not any(sample.labels for sample in data.samples):
-        raise ValueError("the test set holds no labelled defect, so it proves nothing")
-    return summary(data, [detector.detect(sample.picture) for sample in data.samples], detector.settings.mm_per_px)
+        raise UserError("the test set holds no labelled defect, so it proves nothing")
+    return summary(
+        data, [detector.detect(sample.picture, sample.colour) for sample in data.samples], detector.settings.mm_per_px
+    )
 
 
 def worse_in(candidate: dict[str, float], running: dict[str, float]) -> list[str]:

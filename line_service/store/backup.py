@@ -4,6 +4,7 @@ import shutil
 from contextlib import closing, suppress
 from pathlib import Path
 
+from configs import UserError
 from line_service.store import pictures
 from line_service.store.database import FILE, connect
 
@@ -11,7 +12,7 @@ from line_service.store.database import FILE, connect
 def backup(data_dir: Path, out: Path, all_pictures: bool) -> int:
     """Returns the number of sheets. The copy is itself a data folder."""
     if out.exists() and any(out.iterdir()):
-        raise ValueError(f"{out} is not empty")
+        raise UserError(f"{out} is not empty")
     with closing(connect(data_dir)) as live:
         out.mkdir(parents=True, exist_ok=True)
         live.execute("VACUUM INTO ?", [str(partial := out / f"{FILE}.partial")])

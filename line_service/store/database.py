@@ -5,6 +5,8 @@ import sqlite3
 from pathlib import Path
 from typing import IO
 
+from configs import UserError
+
 FILE = "line.sqlite"
 
 # Each script takes the schema one version further. A released one is never edited.
@@ -58,14 +60,14 @@ MIGRATIONS = [
 def connect(data_dir: Path, create: bool = False) -> sqlite3.Connection:
     path = data_dir / FILE
     if not create and not path.is_file():
-        raise ValueError(f"{data_dir} holds no line's records: {FILE} is missing")
+        raise UserError(f"{data_dir} holds no line's records: {FILE} is missing")
     data_dir.mkdir(parents=True, exist_ok=True)
     database = sqlite3.connect(path, timeout=2, isolation_level="IMMEDIATE")
     try:
         database.row_factory = sqlite3.Row
         database.execute("PRAGMA synchronous = FULL")  # a commit outlasts a power cut
         if (version := database.execute("PRAGMA user_version").fetchone()[0]) > len(MIGRATIONS):
-            raise ValueError(f"{path} was written by a later release of veneer-line")
+            raise UserError(f"{path} was written by a later release of veneer-line")
         if not version:
             database.execute("PRAGMA journal_mode = WAL")
         for number, script in enumerate(MIGRATIONS[version:], version + 1):
@@ -76,7 +78,7 @@ def connect(data_dir: Path, create: bool = False) -> sqlite3.Connection:
                         database.execute(statement)
                     database.execute(f"PRAGMA user_version = {number}")
     except sqlite3.DatabaseError as error:
-        raise ValueError(f"{path} cannot be opened: {error}") from None
+        raise UserError(f"{path} cannot be opened: {error}") from None
     return database
 
 
@@ -88,5 +90,5 @@ def lock(data_dir: Path, role: str) -> IO[str]:
         fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:
         file.close()
-        raise ValueError(f"another {role} is running on {data_dir}") from None
+        raise UserError(f"another {role} is running on {data_dir}") from None
     return file

@@ -3,6 +3,7 @@
 import json
 import sqlite3
 
+from configs import UserError
 from line_service.feeder import Taken, box_of
 from line_service.record import Plug
 from line_service.store.state import choosing, put_blob
@@ -13,14 +14,14 @@ def load(database: sqlite3.Connection, strip: str, stock: str, png: bytes, usabl
         # The same scan under another id would have each of its places cut twice.
         key = put_blob(database, png)
         if row := database.execute("SELECT id FROM strips WHERE id = ? OR blob = ?", [strip, key]).fetchone():
-            raise ValueError(f"this strip was loaded before, as '{row[0]}'")
+            raise UserError(f"this strip was loaded before, as '{row[0]}'")
         database.execute("INSERT INTO strips VALUES (NULL, ?, ?, ?, ?, 0)", [strip, stock, key, usable_m2])
 
 
 def retire(database: sqlite3.Connection, strip: str) -> None:
     with choosing(database, f"Strip {strip} retired"):
         if not database.execute("UPDATE strips SET retired = 1 WHERE id = ? AND NOT retired", [strip]).rowcount:
-            raise ValueError(f"no strip '{strip}' is loaded")
+            raise UserError(f"no strip '{strip}' is loaded")
         database.execute("DELETE FROM blobs WHERE key = (SELECT blob FROM strips WHERE id = ?)", [strip])
 
 

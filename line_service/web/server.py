@@ -11,6 +11,7 @@ from fastapi.responses import JSONResponse
 from fastapi.staticfiles import StaticFiles
 from prometheus_client import CollectorRegistry, generate_latest
 
+from configs import UserError
 from line_service.keys import keys_for
 from line_service.monitoring.health import Health
 from line_service.settings import Settings
@@ -62,7 +63,7 @@ def serving(settings: Settings, health: Callable[[], Health], registry: Collecto
             family=socket.AF_INET6 if ":" in settings.web.host else socket.AF_INET,
         )
     except OSError as error:
-        raise ValueError(f"cannot serve the page at {settings.web.url}: {error.strerror}") from None
+        raise UserError(f"cannot serve the page at {settings.web.url}: {error.strerror}") from None
     server = uvicorn.Server(config)
     (thread := threading.Thread(target=server.run, args=([listener],), daemon=True)).start()
     try:

@@ -4,7 +4,6 @@ import re
 import zlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, partial
 from pathlib import Path
 
 import cv2
@@ -12,11 +11,14 @@ import numpy as np
 from cachetools import LRUCache, cached
 from numpy.typing import NDArray
 
+from configs import UserError
 from models.data.formats import Item, find_items
 from models.data.pictures import read_rgb
-from models.detection.direction import runs_across
+from models.detection.preprocessing import DetectorInput
 from models.detection.region import Region, components
-from models.detection.tone import wood_colour
+from models.detection.tone import reference_colour
+
+Prepare = Callable[[NDArray[np.uint8]], DetectorInput]
 
 BACKGROUND = "background"
 _PIXELS: LRUCache[object, NDArray[np.uint8]] = LRUCache(3 * 10**9, getsizeof=lambda array: array.nbytes)
@@ -42,6 +44,7 @@ class Sample:
     labels: list[Label]
     checksum: int  # of the pixels
     read: Callable[[], NDArray[np.uint8]]
+    colour: NDArray[np.float32]  # of its wood
 
     @classmethod
     def of(
@@ -51,9 +54,11 @@ class Sample:
         mask: NDArray[np.uint8],
         split: str = "train",
         read: Callable[[], NDArray[np.uint8]] | None = None,
+        colour: NDArray[np.float32] | None = None,
     ) -> "Sample":
         labels = [Label(int(kind), region) for kind in np.unique(mask[mask > 0]) for region in components(mask == kind)]
-        sample = cls(name, split, mask.shape, labels, zlib.crc32(picture.tobytes()), read or (lambda: picture))
+        colour = reference_colour(picture) if colour is None else colour
+        sample = cls(name, split, mask.shape, labels, zlib.crc32(picture.tobytes()), read or (lambda: picture), colour)
         _PIXELS[sample, "picture"] = picture
         return sample
 
@@ -73,10 +78,6 @@ class Sample:
     @property
     def area_px(self) -> int:
         return self.shape[0] * self.shape[1]
-
-    @cached_property
-    def colour(self) -> NDArray[np.float32]:
-        return wood_colour(self.picture)
 
     @property
     def sheet(self) -> str:
@@ -123,11 +124,11 @@ def class_name(given: str) -> str:
     return re.sub(r"[\s-]+", "_", given.strip().lower())
 
 
-def survey(
+def load_readable(
     folders: Sequence[Path],
     classes: Sequence[str] = (BACKGROUND,),
     renames: Mapping[str, str] | None = None,
-    zoom: float = 1,
+    prepare: Prepare = DetectorInput.of_whole,
 ) -> Dataset:
     """Joins the folders by class name, after `classes`. Bad files are named and left out."""
     data, unused = (
@@ -139,17 +140,19 @@ def survey(
         for item in find_items(folder):
             own = [mapping.get(name, name) for name in map(class_name, item.classes[1:])]
             if "" in own or "none" in own:
-                raise ValueError(f"{folder}: a class has no name")
+                raise UserError(f"{folder}: a class has no name")
             unused = {old: new for old, new in unused.items() if old not in map(class_name, item.classes)}
             data.classes.extend(name for name in dict.fromkeys(own) if name not in data.classes)
             doubts: list[str] = []
             try:
-                data.samples.append(_sample(item, np.array([0, *map(data.classes.index, own)], np.uint8), zoom, doubts))
-            except (ValueError, OSError) as error:
+                data.samples.append(
+                    _sample(item, np.array([0, *map(data.classes.index, own)], np.uint8), prepare, doubts)
+                )
+            except (UserError, OSError) as error:
                 data.faults.append(str(error) if str(item.picture) in str(error) else f"{item.picture}: {error}")
             data.doubts.extend(f"{item.picture}: {doubt}" for doubt in set(doubts))
     if unused:
-        raise ValueError(f"the data has no class named '{next(iter(unused))}' to rename")
+        raise UserError(f"the data has no class named '{next(iter(unused))}' to rename")
     return data
 
 
@@ -157,26 +160,23 @@ def load(
     folders: Sequence[Path],
     classes: Sequence[str] = (BACKGROUND,),
     renames: Mapping[str, str] | None = None,
-    zoom: float = 1,
+    prepare: Prepare = DetectorInput.of_whole,
 ) -> Dataset:
-    """As `survey`, but a bad file is an error."""
-    if (data := survey(folders, classes, renames, zoom)).faults:
-        raise ValueError(f"{data.faults[0]} ({len(data.faults)} bad in all: see `veneer dataset check`)")
+    """As `load_readable`, but a bad file is an error."""
+    if (data := load_readable(folders, classes, renames, prepare)).faults:
+        raise UserError(f"{data.faults[0]} ({len(data.faults)} bad in all: see `veneer dataset check`)")
     return data
 
 
-def _sample(item: Item, renumber: NDArray[np.uint8], zoom: float, doubts: list[str]) -> Sample:
+def _sample(item: Item, renumber: NDArray[np.uint8], prepare: Prepare, doubts: list[str]) -> Sample:
     picture = read_rgb(item.picture)
     mask = renumber[item.draw((picture.shape[0], picture.shape[1]), doubts)]
-    rows, columns = (side // 6 for side in mask.shape)
-    pose = partial(_posed, zoom=zoom, across=runs_across(picture[rows : -rows or None, columns : -columns or None]))
-    return Sample.of(item.picture.name, pose(picture), pose(mask), item.split, lambda: pose(read_rgb(item.picture)))
+    posed = prepare(picture)
 
+    def read_again() -> NDArray[np.uint8]:
+        return prepare(read_rgb(item.picture)).picture
 
-def _posed(pixels: NDArray[np.uint8], zoom: float, across: bool) -> NDArray[np.uint8]:
-    method = cv2.INTER_NEAREST_EXACT if pixels.ndim == 2 else cv2.INTER_AREA if zoom < 1 else cv2.INTER_CUBIC
-    scaled = cv2.resize(pixels, None, fx=zoom, fy=zoom, interpolation=method) if abs(zoom - 1) > 0.02 else pixels
-    return np.asarray(cv2.transpose(scaled) if across else scaled, np.uint8)
+    return Sample.of(item.picture.name, posed.picture, posed.posed_mask(mask), item.split, read_again, posed.colour)
 
 
 def crop(

@@ -17,7 +17,7 @@ from PIL import Image
 from pycocotools import mask as rle
 from pydantic import BaseModel, ValidationError
 
-from configs import explain
+from configs import UserError, explain
 from models.data.pictures import SUFFIXES, read_whole
 
 Size = tuple[int, int]  # rows and columns
@@ -39,7 +39,7 @@ class Item:
 
 def find_items(root: Path) -> list[Item]:
     if not root.is_dir():
-        raise ValueError(f"{root} is not a folder")
+        raise UserError(f"{root} is not a folder")
     files = [
         file
         for file in sorted(root.rglob("*"))
@@ -50,7 +50,7 @@ def find_items(root: Path) -> list[Item]:
         file for file in pictures if _MASK_FOLDERS & set(file.relative_to(root).parts) or file.stem.endswith("_mask")
     }
     if not (pictures := [file for file in pictures if file not in masks]):
-        raise ValueError(f"{root} holds no pictures (PNG, JPEG, TIFF or BMP)")
+        raise UserError(f"{root} holds no pictures (PNG, JPEG, TIFF or BMP)")
     listings = list(filter(_is_coco, files))
     if listings:
         return [item for listing in listings for item in _coco(root, listing, pictures)]
@@ -75,13 +75,13 @@ def _text(path: Path) -> str:
     try:
         return path.read_text("utf-8-sig")
     except UnicodeDecodeError:
-        raise ValueError(f"{path} is not UTF-8 text: save it as UTF-8") from None
+        raise UserError(f"{path} is not UTF-8 text: save it as UTF-8") from None
 
 
 def _lines(path: Path) -> list[str]:
     lines = [line.strip() for line in _text(path).rstrip().splitlines()]
     if "" in lines:
-        raise ValueError(f"{path}: line {lines.index('') + 1} is empty, but each line's number is a class's number")
+        raise UserError(f"{path}: line {lines.index('') + 1} is empty, but each line's number is a class's number")
     return lines
 
 
@@ -102,7 +102,7 @@ def _nearest(root: Path, folder: Path, names: tuple[str, ...]) -> Path:
         for name in names if parent.is_relative_to(root) else ():
             if (parent / name).is_file():
                 return parent / name
-    raise ValueError(f"{folder} has labels, but no {' or '.join(names)} to name their classes")
+    raise UserError(f"{folder} has labels, but no {' or '.join(names)} to name their classes")
 
 
 def _fill(mask: Mask, points: NDArray[np.float64], value: int, doubts: list[str]) -> None:
@@ -146,14 +146,14 @@ def _legend(path: Path) -> tuple[list[str], list[list[int]]]:
         named = {int(value): name.strip() for value, name, *_ in csv.reader(lines[1:])}
         return [named.get(value, "background") for value in range(min(max(named), 255) + 1)], []
     except (ValueError, IndexError):
-        raise ValueError(
+        raise UserError(
             f"{path} is not as its tool wrote it: each line after the first gives a class and its value"
         ) from None
 
 
 def _read_mask(path: Path | None, classes: int, colours: list[list[int]], size: Size, doubts: list[str]) -> Mask:
     if not path:
-        raise ValueError("it has no mask")
+        raise UserError("it has no mask")
     if colours:
         matches = np.stack([(np.atleast_3d(read_whole(path))[..., :3] == colour).all(2) for colour in colours])
         mask = np.where(matches.any(0), matches.argmax(0), classes)
@@ -161,9 +161,9 @@ def _read_mask(path: Path | None, classes: int, colours: list[list[int]], size: 
         with Image.open(path) as file:  # Pillow keeps a palette's indices, where OpenCV gives its colours
             mask = np.asarray(file if file.mode in ("P", "I;16") else file.convert("L"))
     if mask.shape != size:
-        raise ValueError(f"its mask {path.name} is of another size")
+        raise UserError(f"its mask {path.name} is of another size")
     if mask.max() >= classes:
-        raise ValueError(f"its mask {path.name} holds a value or colour that is not among the {classes} classes")
+        raise UserError(f"its mask {path.name} holds a value or colour that is not among the {classes} classes")
     return mask.astype(np.uint8)
 
 
@@ -174,7 +174,7 @@ def _yolo(root: Path, pictures: list[Path]) -> Iterator[Item]:
         try:
             names = yaml.safe_load(_text(path))["names"] if path.suffix == ".yaml" else _lines(path)
         except (yaml.YAMLError, KeyError, TypeError):
-            raise ValueError(f"{path} is not YAML with a list of `names`") from None
+            raise UserError(f"{path} is not YAML with a list of `names`") from None
         legends[folder] = [
             "",
             *map(
@@ -206,7 +206,7 @@ def _read_yolo(path: Path, classes: int, size: Size, doubts: list[str]) -> Mask:
             except ValueError:
                 points = np.zeros((0, 2))
             if len(points) < 2 or not np.isfinite(points).all() or kind not in range(classes):
-                raise ValueError(
+                raise UserError(
                     f"{path.name}, line {number}, is not a class below {classes} and then a box or a polygon"
                 )
             _fill(mask, points[0] + [[-0.5], [0.5]] * points[1] if len(points) == 2 else points, int(kind) + 1, doubts)
@@ -243,7 +243,7 @@ def _coco(root: Path, listing: Path, pictures: list[Path]) -> Iterator[Item]:
     try:
         coco = _Coco.model_validate(json.loads(listing.read_bytes()))
     except ValueError as error:
-        raise ValueError(
+        raise UserError(
             f"{listing} is not COCO: {explain(error) if isinstance(error, ValidationError) else error}"
         ) from None
     by_name, by_picture = defaultdict(list), defaultdict(list)
@@ -274,15 +274,15 @@ def _draw_coco(
     entry: _Picture, annotations: list[_Annotation], categories: list[int], size: Size, doubts: list[str]
 ) -> Mask:
     if (entry.height or size[0], entry.width or size[1]) != size:
-        raise ValueError(f"its labels are for a picture of {entry.width} × {entry.height} px")
+        raise UserError(f"its labels are for a picture of {entry.width} × {entry.height} px")
     mask = np.zeros(size, np.uint8)
     for each in annotations:
         if each.category_id not in categories:
-            raise ValueError(f"a label has the category {each.category_id}, which is not listed")
+            raise UserError(f"a label has the category {each.category_id}, which is not listed")
         value, shape = categories.index(each.category_id) + 1, each.segmentation
         if isinstance(shape, dict):
             if tuple(shape.get("size", ())) != size or "counts" not in shape:
-                raise ValueError("a run-length label is not of the picture's size")
+                raise UserError("a run-length label is not of the picture's size")
             packed = rle.frPyObjects(shape, *size) if isinstance(shape["counts"], list) else shape
             mask[rle.decode(packed) > 0] = value
         elif polygons := [polygon for polygon in shape or [] if len(polygon) >= 6]:

@@ -10,6 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import ExifTags, Image, UnidentifiedImageError
 
+from configs import UserError
+
 SUFFIXES = {".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp"}
 MOST_PIXELS = 64_000_000
 
@@ -23,12 +25,12 @@ def find_pictures(paths: Iterable[Path]) -> list[Path]:
         if path.is_dir():
             inside = [file for file in sorted(path.iterdir()) if _is_picture(file)]
             if not inside:
-                raise ValueError(f"{path} holds no pictures (PNG, JPEG, TIFF or BMP)")
+                raise UserError(f"{path} holds no pictures (PNG, JPEG, TIFF or BMP)")
             found += inside
         elif path.exists():
             found.append(path)
         else:
-            raise ValueError(f"{path} does not exist")
+            raise UserError(f"{path} does not exist")
     return found
 
 
@@ -40,7 +42,7 @@ def decode(path: Path, flags: int) -> NDArray[np.generic]:
     _header(path)
     picture = cv2.imdecode(np.fromfile(path, np.uint8), flags)
     if picture is None:
-        raise ValueError(f"{path} is not a readable picture")
+        raise UserError(f"{path} is not a readable picture")
     return picture
 
 
@@ -54,9 +56,9 @@ def _header(path: Path) -> int:
     except Image.DecompressionBombError:
         fits = False
     except UnidentifiedImageError:
-        raise ValueError(f"{path} is not a readable picture") from None
+        raise UserError(f"{path} is not a readable picture") from None
     if not fits:
-        raise ValueError(f"{path} has more than {MOST_PIXELS // 10**6} million pixels")
+        raise UserError(f"{path} has more than {MOST_PIXELS // 10**6} million pixels")
     return int(orientation)
 
 
@@ -64,7 +66,7 @@ def read_rgb(path: Path) -> NDArray[np.uint8]:
     """8-bit RGB, upright, without alpha."""
     picture = decode(path, cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH)
     if picture.dtype not in (np.uint8, np.uint16):
-        raise ValueError(f"{path} holds {picture.dtype} values: save it with 8 or 16 bits")
+        raise UserError(f"{path} holds {picture.dtype} values: save it with 8 or 16 bits")
     narrow = picture if picture.dtype == np.uint8 else cv2.convertScaleAbs(picture, alpha=1 / 257)
     return np.asarray(cv2.cvtColor(narrow, cv2.COLOR_BGR2RGB), np.uint8)
 

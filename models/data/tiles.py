@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from pydantic import Field
 from torch import Tensor
 
-from configs import Table
+from configs import Table, UserError
 from models.data.clear import ClearWood
 from models.data.dataset import Dataset
 from models.data.holes import SHAPES
@@ -32,7 +32,7 @@ class Tiles:
         woods = {side: [ClearWood(data, side, rng) for data in sets] for side in recipe.sides_px}
         self._woods = {side: usable for side, each in woods.items() if (usable := [wood for wood in each if wood])}
         if not self._woods:
-            raise ValueError(f"no picture has {min(woods)} × {min(woods)} px of wood without a defect")
+            raise UserError(f"no picture has {min(woods)} × {min(woods)} px of wood without a defect")
 
     def batch(self, count: int, device: torch.device) -> tuple[Tensor, Tensor]:
         """Pictures from 0 to 1, and 1 where they are known. `count` is for the least side: larger tiles come fewer."""

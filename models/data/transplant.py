@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from models.data.dataset import Dataset, Label, Sample
 from models.data.species import clear_scans
 from models.detection.region import Box, frame_of
-from models.detection.tone import wood_colour
+from models.detection.tone import reference_colour
 
 _SIDE_PX, _HALO_PX, _PER_TILE = 256, 10, 6
 _SHARE = 0.25  # of the real labels' number
@@ -25,7 +25,7 @@ def with_transplants(data: Dataset, rng: np.random.Generator) -> Dataset:
         wood = cv2.resize(
             host.picture[top : top + side, left : left + side], (_SIDE_PX,) * 2, interpolation=cv2.INTER_AREA
         )
-        picture, mask, colour = wood.astype(np.float32), np.zeros(wood.shape[:2], np.uint8), wood_colour(wood)
+        picture, mask, colour = wood.astype(np.float32), np.zeros(wood.shape[:2], np.uint8), reference_colour(wood)
         for index in rng.integers(len(donors), size=_PER_TILE):
             donor, label = donors[index]
             _lay(picture, mask, colour, donor, label, rng)

@@ -16,7 +16,7 @@ from models.detection.look import hints, view, window_around
 from models.detection.network import DetectorNet, DetectorSettings, WholeScan
 from models.detection.region import Box, Region, components, frame_of
 from models.detection.scan import CELL_PX, MULTIPLE_PX
-from models.detection.tone import wood_colour
+from models.detection.tone import reference_colour
 from models.runtime import runner
 
 _BATCH = 32
@@ -51,11 +51,11 @@ class Detector:
             findings += self._look_at(candidates[start : start + _BATCH], pixels, tone, frame_of(picture))
         return joined(findings, self.settings)
 
-    def candidates(self, picture: NDArray[np.uint8]) -> list[Candidate]:
-        return self._candidates(*self._upload(picture, None), frame_of(picture))
+    def candidates(self, picture: NDArray[np.uint8], colour: NDArray[np.float32]) -> list[Candidate]:
+        return self._candidates(*self._upload(picture, colour), frame_of(picture))
 
     def _upload(self, picture: NDArray[np.uint8], colour: NDArray[np.float32] | None) -> tuple[Tensor, Tensor]:
-        colour = wood_colour(picture) if colour is None else colour
+        colour = reference_colour(picture) if colour is None else colour
         rows, columns = (max(2 * MULTIPLE_PX - side, -side % MULTIPLE_PX) for side in picture.shape[:2])
         padded = (
             cv2.copyMakeBorder(picture, 0, rows, 0, columns, cv2.BORDER_CONSTANT, value=colour.tolist())

@@ -5,14 +5,14 @@ from torch import Tensor, nn
 
 from configs import Table
 from models.bundle import Bundle
+from models.detection.exemplars import ExemplarBank, ExemplarSettings
 from models.detection.look import LookNet
-from models.detection.memory import Memory, MemorySettings
 from models.detection.scan import ScanNet
 from models.detection.tone import relative
 from models.weights_io import load_weights
 
 
-class Calibration(Table):
+class ConfidenceFit(Table):
     """Fitted on validation data. The defaults take the look at its word."""
 
     naming: dict[str, float] = {}  # added to a kind's log chance before the likeliest is taken
@@ -26,14 +26,14 @@ class DetectorSettings(Table):
     families: list[int]  # which of the scan's maps finds each class
     mm_per_px: PositiveFloat
     scan_threshold: float
-    calibration: Calibration = Calibration()
-    memory: MemorySettings = MemorySettings()
+    calibration: ConfidenceFit = ConfidenceFit()
+    memory: ExemplarSettings = ExemplarSettings()
 
 
 class DetectorNet(nn.Module):
     def __init__(self, settings: DetectorSettings) -> None:
         super().__init__()
-        self.scan, self.look, self.memory = ScanNet(), LookNet(len(settings.classes)), Memory(settings.memory)
+        self.scan, self.look, self.memory = ScanNet(), LookNet(len(settings.classes)), ExemplarBank(settings.memory)
 
     @classmethod
     def load(cls, bundle: Bundle) -> tuple["DetectorNet", DetectorSettings]:

@@ -4,21 +4,32 @@ import numpy as np
 from numpy.typing import NDArray
 from torch import Tensor
 
-_SAMPLES_PER_SIDE = 96
+_SAMPLES_PER_SIDE = 80
 
 
-def wood_colour(picture: NDArray[np.uint8]) -> NDArray[np.float32]:
-    """The median RGB of a picture, leaving out the dark belt."""
+def sample_pixels(picture: NDArray[np.uint8]) -> NDArray[np.float32]:
+    """(N, 3) pixels from an even grid over the picture."""
     step = max(1, max(picture.shape) // _SAMPLES_PER_SIDE)
-    pixels = picture[::step, ::step].reshape(-1, 3).astype(np.float32)
-    brightness = pixels.sum(1)
-    wood = pixels[brightness >= 0.45 * np.percentile(brightness, 90)]
-    return usable(np.median(wood, axis=0))
+    top, left = (min(step, side) // 2 for side in picture.shape[:2])
+    return picture[top::step, left::step].reshape(-1, 3).astype(np.float32)
 
 
-def usable(colour: NDArray[np.float32]) -> NDArray[np.float32]:
+def wood_colour(pixels: NDArray[np.float32], dark_belt: bool = True) -> NDArray[np.float32]:
+    """The median of (N, 3) RGB pixels. With `dark_belt`, the darkest are taken for that and left out."""
+    if dark_belt:
+        brightness = pixels.sum(1)
+        pixels = pixels[brightness >= 0.45 * np.percentile(brightness, 90)]
+    return np.median(pixels, axis=0)
+
+
+def divisible(colour: NDArray[np.float32]) -> NDArray[np.float32]:
     """A deep red species has almost no blue, and dividing by it would turn noise into contrast."""
     return np.asarray(np.maximum(colour, 0.35 * colour.max() + 1), np.float32)
+
+
+def reference_colour(picture: NDArray[np.uint8]) -> NDArray[np.float32]:
+    """What to divide a picture by, when nothing else is known of its wood."""
+    return divisible(wood_colour(sample_pixels(picture)))
 
 
 def relative(pixels: Tensor, colour: Tensor) -> Tensor:

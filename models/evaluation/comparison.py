@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from configs import UserError
 from models.data.clear import ClearWood
 from models.data.dataset import Dataset
 from models.data.holes import SHAPES
@@ -39,7 +40,7 @@ def compare(models: Mapping[str, Inpainter], test: list[Dataset], tiles: int, no
     """Every model fills the same `tiles` holes of each shape and size."""
     rng = np.random.default_rng(0)
     if not (woods := [wood for data in test if (wood := ClearWood(data, TILE_PX, rng))]):
-        raise ValueError(f"no test picture has {TILE_PX} × {TILE_PX} px of wood without a defect")
+        raise UserError(f"no test picture has {TILE_PX} × {TILE_PX} px of wood without a defect")
     results: dict[str, dict[str, list[dict[str, float]]]] = {name: defaultdict(list) for name in models}
     grid: dict[str, list[NDArray[np.float32]]] = defaultdict(list)
     for shape, draw in SHAPES.items():

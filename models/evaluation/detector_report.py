@@ -21,7 +21,10 @@ _SHOWN = 24
 
 
 def evaluate(detector: Detector, data: Dataset, out: Path) -> dict[str, float]:
-    mm_per_px, calls = detector.settings.mm_per_px, [detector.detect(sample.picture) for sample in data.samples]
+    mm_per_px, calls = (
+        detector.settings.mm_per_px,
+        [detector.detect(sample.picture, sample.colour) for sample in data.samples],
+    )
     every, passed = (
         match(data, calls, mm_per_px),
         match(data, ([c for c in each if c.passes] for each in calls), mm_per_px),

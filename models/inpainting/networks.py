@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from configs import Table, unknown
+from configs import Table, UserError, unknown
 from models.inpainting.context_encoder import ContextEncoder
 from models.inpainting.contextual import Contextual
 from models.inpainting.efif.network import Efif
@@ -32,8 +32,8 @@ class Design(Table):
 
     def build(self) -> Generator:
         if self.network not in NETWORKS:
-            raise ValueError(unknown("network", self.network, list(NETWORKS)))
+            raise UserError(unknown("network", self.network, list(NETWORKS)))
         try:
             return NETWORKS[self.network](**self.shape)
         except TypeError as error:
-            raise ValueError(f"the shape does not fit the network {self.network}: {error}") from None
+            raise UserError(f"the shape does not fit the network {self.network}: {error}") from None

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from configs import unknown
+from configs import UserError, unknown
 from models.bundle import GRAIN, Bundle, inpainter_parts, shipped
 from models.inpainting.bp import bp
 from models.inpainting.classical import Method, OneByOne, diffusion, patchmatch
@@ -33,5 +33,5 @@ def open_inpainter(name: str, device: torch.device) -> Inpainter:
         return OneByOne(_UNTRAINED[name])
     base, grain = inpainter_parts(name)
     if base not in names() and not Path(base).exists():
-        raise ValueError(unknown("model", name, [*names(), f"llnet{GRAIN}"]))
+        raise UserError(unknown("model", name, [*names(), f"llnet{GRAIN}"]))
     return TrainedInpainter(None if base == "rough" else Bundle.open(base, "inpainter"), device, grain)

@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from configs import UserError
 from models.inpainting.registry import Inpainter
 
 TILE_PX = 256
@@ -15,11 +16,11 @@ def inpaint(inpainter: Inpainter, picture: NDArray[np.generic], hole: NDArray[np
     """`picture` is (H, W) or (H, W, channels), in RGB order, of 8 or 16 bits. Alpha is left as it is."""
     if hole.shape != picture.shape[:2]:
         sizes = [f"{part.shape[1]} × {part.shape[0]}" for part in (hole, picture)]
-        raise ValueError(f"the mask is {sizes[0]} px, but its picture is {sizes[1]}")
+        raise UserError(f"the mask is {sizes[0]} px, but its picture is {sizes[1]}")
     if hole.all():
-        raise ValueError("the mask covers the whole picture, which leaves nothing to fill it from")
+        raise UserError("the mask covers the whole picture, which leaves nothing to fill it from")
     if picture.dtype not in (np.uint8, np.uint16):
-        raise ValueError(f"the picture holds {picture.dtype} values: save it with 8 or 16 bits")
+        raise UserError(f"the picture holds {picture.dtype} values: save it with 8 or 16 bits")
     result, waiting = picture.copy(), hole.copy()
     planes = result.reshape(*hole.shape, -1)
     colour, top = planes[..., : 3 if planes.shape[2] >= 3 else 1], np.iinfo(str(picture.dtype)).max

@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from models.bundle import Bundle
+from models.inpainting.cropping import side_around, square_around
 from models.inpainting.framing import Frame, start_fill
 from models.inpainting.generator import Generator
 from models.inpainting.grain import add_grain
@@ -14,7 +15,6 @@ from models.inpainting.networks import Design
 from models.runtime import runner
 from models.weights_io import load_weights
 
-_CONTEXT_PX = 24
 _CPU_BATCH_PX = 256**2  # a larger batch falls out of a CPU's cache
 
 
@@ -43,14 +43,12 @@ class TrainedInpainter:
     def fill(self, pictures: NDArray[np.float32], holes: NDArray[np.bool_]) -> NDArray[np.float32]:
         if not self._grain or not holes.any():
             return self._fill_whole(pictures, holes)
-        # Carried grain should come from nearby, and time goes by area, so distant wood is left out.
-        spans = [np.flatnonzero(holes.any((0, other)))[[0, -1]] for other in (2, 1)]
-        side = -(-max(last - first + 1 + 2 * _CONTEXT_PX for first, last in spans) // 32) * 32
-        top, left = (
-            max(0, min((span.sum() - side) // 2, size - side))
-            for span, size in zip(spans, holes.shape[1:], strict=True)
-        )
-        near, filled = (slice(None), slice(top, top + side), slice(left, left + side)), pictures.copy()
+        # Carried grain should come from nearby.
+        top, bottom = np.flatnonzero(holes.any((0, 2)))[[0, -1]]
+        left, right = np.flatnonzero(holes.any((0, 1)))[[0, -1]]
+        side = side_around(max(bottom - top, right - left) + 1, step_px=32)
+        near = slice(None), *square_around(((top + bottom) / 2, (left + right) / 2), side, holes.shape[1:])
+        filled = pictures.copy()
         filled[near] = self._fill_whole(pictures[near], holes[near])
         return filled
 

@@ -9,7 +9,7 @@ from scipy.special import expit
 
 from models.data.dataset import Dataset
 from models.detection.findings import Detection, Finding, called
-from models.detection.network import Calibration, DetectorSettings
+from models.detection.network import ConfidenceFit, DetectorSettings
 from models.evaluation.detection import SERIOUS, match
 
 _FEWEST_CALLS = 60  # fewer would fit noise
@@ -50,7 +50,9 @@ def fit_confidence(data: Dataset, findings: list[list[Finding]], settings: Detec
 
 
 def _changed(settings: DetectorSettings, **changes: object) -> DetectorSettings:
-    return settings.model_copy(update={"calibration": Calibration.model_validate(dict(settings.calibration) | changes)})
+    return settings.model_copy(
+        update={"calibration": ConfidenceFit.model_validate(dict(settings.calibration) | changes)}
+    )
 
 
 def _scores(data: Dataset, findings: list[list[Finding]], settings: DetectorSettings) -> dict[str, float]:
@@ -69,8 +71,8 @@ def _regression(data: Dataset, findings: list[list[Finding]], settings: Detector
     cases = match(data, (calls(each, settings) for each in findings), settings.mm_per_px).calls
     kinds = list(Counter(case.kind for case in cases))
     inputs = np.array([[*evidence[id(case.region)], 1, *(case.kind == kind for kind in kinds)] for case in cases])
-    right, count = np.array([case.other is not None for case in cases]), len(Calibration().weights)
-    prior = np.concatenate([Calibration().weights, np.zeros(1 + len(kinds))])
+    right, count = np.array([case.other is not None for case in cases]), len(ConfidenceFit().weights)
+    prior = np.concatenate([ConfidenceFit().weights, np.zeros(1 + len(kinds))])
 
     def cost(weights: np.ndarray) -> tuple[float, np.ndarray]:
         odds, drift = inputs @ weights, weights - prior

@@ -3,11 +3,12 @@
 from dataclasses import replace
 from pathlib import Path
 
-import cv2
+import numpy as np
 
 from models.bundle import Bundle
 from models.data.dataset import Dataset, Label, Sample, load
 from models.detection.detector import Detector
+from models.detection.preprocessing import DetectorInput
 from models.detection.region import Box, Region, frame_of
 from models.runtime import best_device
 
@@ -28,11 +29,12 @@ def clear_sets(folders: list[Path], mm_per_px: float, split: str = "train") -> d
 
 
 def _labelled(sample: Sample, detector: Detector, mm_per_px: float) -> Sample:
-    zoom, labels = mm_per_px / detector.settings.mm_per_px, []
-    for call in detector.detect(
-        cv2.resize(sample.picture, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA).astype("uint8")
-    ):
-        box = Box(*(round(side / zoom) for side in call.region.box)).grown(1).meet(frame_of(sample.picture))
+    zoom = mm_per_px / detector.settings.mm_per_px
+    posed = DetectorInput.of(sample.picture, sample.colour, np.eye(3), zoom, across=False)
+    step_px = posed.to_source[0, 0]
+    labels = []
+    for call in detector.detect(posed.picture, posed.colour):
+        box = Box(*(round(side * step_px) for side in call.region.box)).grown(1).meet(frame_of(sample.picture))
         if call.passes and not box.empty:
             labels.append(Label(1, Region.filling(box)))
     return replace(sample, labels=labels)

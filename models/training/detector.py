@@ -10,15 +10,16 @@ from pydantic import Field, PositiveFloat
 from torch import Tensor
 
 import configs
+from configs import UserError
 from models.bundle import Bundle, Manifest
 from models.data.dataset import Dataset, Sample
 from models.data.transplant import with_transplants
 from models.data.views import Views, decoys, examples
 from models.detection.candidates import Candidate
 from models.detection.detector import Detector
+from models.detection.exemplars import ExemplarBank
 from models.detection.layers import fold_norms
 from models.detection.look import FEATURES, VIEW_PX
-from models.detection.memory import Memory
 from models.detection.network import DetectorNet, DetectorSettings, WholeScan
 from models.evaluation.detection import summary
 from models.runtime import export_graph
@@ -53,7 +54,7 @@ def train_detector(
 ) -> Bundle | None:
     """The classes of `data` begin with those of `base`. Only the leading process gets the bundle."""
     if not any(sample.labels for sample in data.samples):
-        raise ValueError("the training data holds no labelled defect")
+        raise UserError("the training data holds no labelled defect")
     history = base.manifest.history if base else []
     entry = {"data": data.fingerprint(), "recipe": recipe.model_dump()}
     run = Run(out, [history, entry], recipe.seed)
@@ -86,7 +87,7 @@ def _proposer(
     network: DetectorNet, settings: DetectorSettings, threshold: float, device: torch.device
 ) -> Callable[[Sample], list[Candidate]]:
     detector = Detector(network, settings.model_copy(update={"scan_threshold": threshold}), {}, device)
-    return lambda sample: detector.candidates(sample.picture)
+    return lambda sample: detector.candidates(sample.picture, sample.colour)
 
 
 def _carried_over(start: DetectorNet | None, settings: DetectorSettings) -> DetectorNet:
@@ -121,13 +122,13 @@ def finished(
             data.classes, [*val.samples, *data.samples[:: max(1, len(data.samples) // (2 * len(val.samples)))]]
         )
         settings = fit_naming(
-            more, findings := [detector.findings(sample.picture) for sample in more.samples], settings
+            more, findings := [detector.findings(sample.picture, sample.colour) for sample in more.samples], settings
         )
         settings = fit_confidence(val, findings := findings[: len(val.samples)], settings)
         scores = summary(val, [calls(each, settings) for each in findings], settings.mm_per_px)
     # Wood that it was not trained on comes first: the look is unduly sure of the rest.
     defects = defect_features(detector, [*val.samples, *data.samples])
-    network.memory = Memory.of(defects, defects[:0], 0)
+    network.memory = ExemplarBank.of(defects, defects[:0], 0)
     settings = settings.model_copy(update={"memory": network.memory.settings})
     return Bundle(
         Manifest(kind="detector", settings=settings.model_dump(), history=history, scores=scores),
@@ -142,7 +143,7 @@ def defect_features(detector: Detector, samples: Iterable[Sample]) -> Tensor:
         torch.from_numpy(finding.features)
         for sample in samples
         if sample.labels
-        for finding in detector.findings(sample.picture)
+        for finding in detector.findings(sample.picture, sample.colour)
         if finding.real > 0.5
         and any(finding.region.overlap(label.region) > 0.3 * finding.region.area for label in sample.labels)
     )

@@ -11,6 +11,7 @@ from pydantic import PositiveFloat, field_validator
 from torch import Tensor, nn
 
 import configs
+from configs import UserError
 from models.bundle import Bundle, Manifest
 from models.data.dataset import Dataset
 from models.data.tiles import TileRecipe, Tiles
@@ -42,7 +43,7 @@ class InpainterRecipe(Design, Stage):
     @classmethod
     def _known_terms(cls, losses: dict[str, float]) -> dict[str, float]:
         for name in losses.keys() - LOSSES.keys():
-            raise ValueError(configs.unknown("loss", name, list(LOSSES)))
+            raise UserError(configs.unknown("loss", name, list(LOSSES)))
         return {name: weight for name, weight in losses.items() if weight}
 
     @classmethod
@@ -69,7 +70,7 @@ def _with_parents(path: Path) -> dict[str, Any]:
     if "like" in table:
         parent = configs.shipped(RECIPES).get(like := str(table.pop("like")))
         if not parent:
-            raise ValueError(f"{path}: {configs.unknown('recipe', like, list(configs.shipped(RECIPES)))}")
+            raise UserError(f"{path}: {configs.unknown('recipe', like, list(configs.shipped(RECIPES)))}")
         return configs.merged(_with_parents(parent), table)
     return configs.merged(configs.read(configs.locate("training", "inpainter-defaults")), table)
 

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from configs import UserError
 from models.inpainting.efif.network import Efif
 from models.inpainting.framing import Frame, masked_mean
 from models.inpainting.generator import Generator, Guess
@@ -72,7 +73,7 @@ def _variation(attempt: Attempt) -> Tensor:
 
 def _content(attempt: Attempt) -> Tensor:
     if not isinstance(attempt.generator, ShiftNet):
-        raise ValueError("the content loss needs the shift network")
+        raise UserError("the content loss needs the shift network")
     with torch.no_grad():
         true = attempt.generator.encode(attempt.truth, torch.ones_like(attempt.known))
     return _total([attempt.in_hole((made - true[int(level)]).square()) for level, made in attempt.guess.inner.items()])
@@ -80,14 +81,14 @@ def _content(attempt: Attempt) -> Tensor:
 
 def _consistency(attempt: Attempt) -> Tensor:
     if not isinstance(attempt.generator, Efif):
-        raise ValueError("the consistency loss needs the efif network")
+        raise UserError("the consistency loss needs the efif network")
     levels = [attempt.generator.to_vgg(attempt.guess.inner[name]) for name in ("attended", "mirror")]
     return _total([attempt.in_hole((level - attempt.features[3][1]).square()) for level in levels])
 
 
 def _memory(attempt: Attempt) -> Tensor:
     if "lead" not in attempt.guess.inner:
-        raise ValueError("the memory loss needs the efif network with a knowledge base")
+        raise UserError("the memory loss needs the efif network with a knowledge base")
     return (_MARGIN - attempt.guess.inner["lead"]).relu().mean()
 
 

@@ -3,6 +3,8 @@
 import torch
 from torch import Tensor, nn
 
+from configs import UserError
+
 _WARM_UP = 0.02  # of the run
 _HOLD = 0.3  # the rate falls in a line from here to the end
 _MOMENTUM = 0.95
@@ -25,7 +27,7 @@ class Optimiser:
     def step(self, loss: Tensor, progress: float) -> None:
         """`progress` runs from 0 to 1 over the run."""
         if not loss.isfinite():
-            raise ValueError("training diverged: lower the recipe's rate")
+            raise UserError("training diverged: lower the recipe's rate")
         rate = self._rate * min((progress + 1e-4) / _WARM_UP, 1, (1 - progress) / (1 - _HOLD))
         for parameter in self._parameters:
             parameter.grad = None

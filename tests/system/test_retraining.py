@@ -108,8 +108,10 @@ def test_adapting_stops_false_calls_on_other_sheets_and_keeps_the_defects(veneer
         for index in range(3, 8)
     ]
     assert (
-        summary(Dataset(after.settings.classes, planted), [after.detect(each.picture) for each in planted], 0.686)[
-            "recall_serious"
-        ]
+        summary(
+            Dataset(after.settings.classes, planted),
+            [after.detect(each.picture, each.colour) for each in planted],
+            0.686,
+        )["recall_serious"]
         >= 0.95
     )

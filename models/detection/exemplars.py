@@ -10,25 +10,25 @@ from models.detection.look import FEATURES
 _NEIGHBOURS = 3
 
 
-class MemorySettings(Table):
+class ExemplarSettings(Table):
     defects: int = 0
     good_wood: int = 0
     reach: float = 0  # a candidate is good wood if it is nearer to that than this share of its distance from defects
 
 
-class Memory(nn.Module):
+class ExemplarBank(nn.Module):
     defects: Tensor
     good_wood: Tensor
 
-    def __init__(self, settings: MemorySettings) -> None:
+    def __init__(self, settings: ExemplarSettings) -> None:
         super().__init__()
         self.settings = settings
         self.register_buffer("defects", torch.zeros(settings.defects, FEATURES))
         self.register_buffer("good_wood", torch.zeros(settings.good_wood, FEATURES))
 
     @classmethod
-    def of(cls, defects: Tensor, good_wood: Tensor, reach: float) -> "Memory":
-        memory = cls(MemorySettings(defects=len(defects), good_wood=len(good_wood), reach=reach))
+    def of(cls, defects: Tensor, good_wood: Tensor, reach: float) -> "ExemplarBank":
+        memory = cls(ExemplarSettings(defects=len(defects), good_wood=len(good_wood), reach=reach))
         memory.defects, memory.good_wood = functional.normalize(defects), functional.normalize(good_wood)
         return memory
 
