@@ -6,7 +6,7 @@ import json
 import os
 from pathlib import Path
 
-from line_service.cli.common import keep_freed_memory, tune_process
+from line_service.runtime.tuning import keep_freed_memory, tune_process
 
 NAMES = (
     "detection",

@@ -9,8 +9,9 @@ import psutil
 import torch
 
 from camera.calibration.model import Calibration
+from line_service.config.product import Product, ProductSettings
+from line_service.inspection.cache import ModelCache
 from line_service.inspection.inspector import Inspector
-from line_service.product import Product, ProductSettings
 from models.runtime import best_device
 
 VENEER = [sys.executable, "-P", "-m", "line_service"]
@@ -44,5 +45,6 @@ def seconds(work, repeats=5):
 
 def patch_all(mm_per_px=0.686):
     product, blobs = Product.build("benchmark", ProductSettings(recipe="patch-all"), Calibration(mm_per_px=mm_per_px))
-    (inspector := Inspector(blobs.__getitem__, best_device())).prepare(product)
-    return inspector, product
+    models = ModelCache(blobs.__getitem__, best_device())
+    models.warm_up(product)
+    return Inspector(product, models)

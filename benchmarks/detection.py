@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.common import seconds, veneer
+from line_service.domain.record import Record
 from line_service.inspection.templates import drawn
-from line_service.record import Record
 from models.data.pictures import read_rgb
 from models.inpainting.classical import patchmatch
 

@@ -5,10 +5,9 @@ import time
 import cv2
 import numpy as np
 
-from line_service.feeder import Taken, box_of
+from line_service.domain.allocator import Feeder, PlugAllocator
 from line_service.inspection.plugs import Stock
 from line_service.inspection.templates import Template
-from line_service.product import Feeder
 from models.bundle import LINE_INPAINTER
 from models.data.clear import ClearWood
 from models.data.dataset import load
@@ -54,8 +53,8 @@ def run(options):
         "template, forward only": Feeder(forward_only=True),
     }
     for name, feeder in ways.items():
-        taken, rows = Taken(list(strips)), []
-        free = stock.free(taken)
+        allocator, rows = PlugAllocator(list(strips)), []
+        free = stock.free(allocator)
         for truth, template in cases:
             rim = (
                 (cv2.dilate(template.plug.view(np.uint8), np.ones((11, 11), np.uint8)) > 0) & ~template.plug
@@ -63,10 +62,10 @@ def run(options):
                 else None
             )
             started = time.perf_counter()
-            plug = taken.choose(stock.offers(template, free, taken, feeder, rim), feeder)
+            plug = allocator.allocate(stock.offers(template, free, allocator, feeder, rim), feeder)
             if not plug:
                 break
-            stock.block(free, plug.strip, [box_of(plug)])
+            stock.block(free, plug.strip, [plug.box_mm])
             milliseconds, patched = (
                 1000 * (time.perf_counter() - started),
                 np.where(template.plug[..., None], stock.cut(plug, template), truth),

@@ -7,11 +7,12 @@ import numpy as np
 import shapely
 
 from benchmarks.common import patch_all
+from camera.geometry import apply_affine
 from camera.simulator.flaws import OPEN_KINDS
 from camera.simulator.grain import SPECIES
 from camera.simulator.scene import BACKLIGHT, DARK_BELT, Setup, render
-from line_service.inspection.defects import moved
-from line_service.inspection.develop import Picture
+from line_service.domain.record import Record
+from line_service.inspection.stitching import Picture
 from models.data.dataset import load
 from models.detection.findings import Detection
 from models.detection.region import components
@@ -33,17 +34,17 @@ CHANGES = {
 def calls_of(record, shape, zoom, across):
     calls = []
     for defect in record.defects:
-        points = (moved(np.array(record.mm_to_px), defect.outline_mm) + 0.5) * zoom - 0.5
+        points = (apply_affine(np.array(record.mm_to_px), defect.outline_mm) + 0.5) * zoom - 0.5
         mask = cv2.fillPoly(np.zeros(shape, np.uint8), [points[:, :: -1 if across else 1].round().astype(np.int32)], 1)
         calls += [Detection(defect.kind, defect.confidence, region, True) for region in components(mask > 0)[:1]]
     return calls
 
 
 def openings(belt):
-    (inspector, product), found, errors = patch_all(), [], []
+    inspector, found, errors = patch_all(), [], []
     for index in range(60):
         scene = render(replace(Setup.filling(1024, species=tuple(SPECIES), flaws_per_sheet=20), belt=belt), 901, index)
-        record = inspector.plan(Picture(scene.picture), product, "", whole=True)
+        record = inspector.plan(Picture(scene.picture), whole=True)
         for flaw in (flaw for flaw in scene.flaws if flaw.kind in OPEN_KINDS):
             truth = shapely.Polygon(flaw.outline_mm).buffer(0)
             own = [
@@ -70,8 +71,11 @@ def openings(belt):
 def run(options):
     data, figures = load([options.data / "timber" / "test"]), {}
     for name, (change, mm_per_px) in CHANGES.items():
-        inspector, product = patch_all(mm_per_px)
-        records = [inspector.plan(Picture(change(sample.picture)), product, "", whole=False) for sample in data.samples]
+        inspector = patch_all(mm_per_px)
+        records = [
+            Record.of(inspector.plan(Picture(change(sample.picture)), whole=False), sheet_id="")
+            for sample in data.samples
+        ]
         calls = [
             calls_of(record, sample.shape, mm_per_px / 0.686, name == "grain across")
             for record, sample in zip(records, data.samples, strict=True)

@@ -11,16 +11,15 @@ from fastapi.testclient import TestClient
 from prometheus_client import CollectorRegistry
 
 from benchmarks.common import seconds
-from benchmarks.planning import random_sheet
-from line_service.grading.dies import Patcher
+from line_service.config.dies import Patcher
+from line_service.config.recipe import Recipe
+from line_service.config.settings import Settings
 from line_service.grading.planner import plan
-from line_service.grading.recipe import Recipe
 from line_service.monitoring.health import Health
-from line_service.record import Identity
-from line_service.settings import Settings
 from line_service.store import pictures, sheets
 from line_service.store.database import connect
 from line_service.web.server import make_app
+from tests.support.sheets import as_stored, random_sheet
 
 START = datetime(2027, 1, 1, tzinfo=UTC).timestamp()
 FILL = f"""
@@ -45,7 +44,7 @@ PAGES = (
 
 def run(_):
     record, numbers = (
-        plan(random_sheet(np.random.default_rng(0), 30), Recipe.load("patch-all"), Patcher.load("ovals")),
+        plan(*random_sheet(np.random.default_rng(0), 30), Recipe.load("patch-all"), Patcher.load("ovals")),
         count(),
     )
     with tempfile.TemporaryDirectory() as folder:
@@ -53,14 +52,8 @@ def run(_):
         (database := connect(settings.data_dir, create=True)).executescript(f"BEGIN; {FILL} COMMIT;")
 
         def commit():
-            identity = Identity(run="new", position_mm=next(numbers))
             with database:
-                sheets.add(
-                    database,
-                    record.model_copy(
-                        update={"identity": identity, "sheet_id": identity.sheet_id, "captured_at": datetime.now(UTC)}
-                    ),
-                )
+                sheets.add(database, as_stored(record, next(numbers), datetime.now(UTC)))
 
         figures = {
             "ms to commit a record": 1000 * seconds(commit, 99),

@@ -8,8 +8,9 @@ from hypothesis import settings
 
 from camera.calibration.model import Calibration
 from line_service.cli import main
+from line_service.config.product import Product, ProductSettings
+from line_service.inspection.cache import ModelCache
 from line_service.inspection.inspector import Inspector
-from line_service.product import Product, ProductSettings
 from tests.helpers import Result, TestCamera, require
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
@@ -41,10 +42,10 @@ def veneer(capsys, monkeypatch):
 
 
 @pytest.fixture(scope="session")
-def inspection():
-    """An inspector, a patch-all product, and the blobs that it can fetch."""
+def inspector():
+    """Of a patch-all product."""
     product, blobs = Product.build("test", ProductSettings(recipe="patch-all"), Calibration(mm_per_px=0.686))
-    return Inspector(blobs.__getitem__, torch.device("cpu")), product, blobs
+    return Inspector(product, ModelCache(blobs.__getitem__, torch.device("cpu")))
 
 
 @pytest.fixture(scope="session")

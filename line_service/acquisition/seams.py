@@ -15,53 +15,74 @@ _LEAST_ROW_SHARE = 0.02  # less wood than this in a row is dust
 _LEAST_PIXELS = 2000  # of wood in an overlap
 _LEAST_SIGNIFICANCE = 10  # in standard deviations of a chance match
 _SPEED_ERROR = 0.05
+_CLEAR_MATCH = 0.3  # a correlation
 
 
 @dataclass(frozen=True)
-class Survey:
+class FrameProfile:
     """A frame narrowed to a few columns, with every row kept."""
 
     belt: Colour | None
-    wood: NDArray[np.bool_]  # for each row
-    inside: NDArray[np.int64]  # pixels in each row that are well inside the wood
-    energy: NDArray[np.float32]  # of the texture, in each row
-    spectrum: NDArray[np.complex64]  # of the texture, down each column
+    wood: NDArray[np.bool_]  # (rows,)
+    inside: NDArray[np.int64]  # (rows,): pixels that are well inside the wood
+    energy: NDArray[np.float32]  # (rows,): of the texture
+    spectrum: NDArray[np.complex64]  # (rows + 1, columns): of the texture, down each column
 
 
-def survey(picture: NDArray[np.uint8], belt: Colour | None) -> Survey:
+def profile_of(picture: NDArray[np.uint8], belt: Colour | None) -> FrameProfile:
     """`belt` is its colour as last seen, for a frame that shows none of it."""
-    narrow = np.asarray(cv2.resize(picture, (_COLUMNS, len(picture)), interpolation=cv2.INTER_AREA), np.uint8)
-    seen = belt_colour(picture[::8, [0, -1]].reshape(-1, 3), narrow[::16, ::4].reshape(-1, 3).astype(np.float32))
+    narrow = cv2.resize(picture, (_COLUMNS, len(picture)), interpolation=cv2.INTER_AREA)
+    rim = picture[::8, [0, -1]].reshape(-1, 3)
+    seen = belt_colour(rim, narrow[::16, ::4].reshape(-1, 3).astype(np.float32))
     belt = belt if seen is None else seen
-    wood = (
-        np.full(narrow.shape[:2], 255, np.uint8)
-        if belt is None
-        else ~cv2.inRange(narrow, tuple((belt - _WOOD).tolist()), tuple((belt + _WOOD).tolist()))
-    )
+    if belt is None:
+        wood = np.full(narrow.shape[:2], 255, np.uint8)
+    else:
+        wood = ~cv2.inRange(narrow, tuple((belt - _WOOD).tolist()), tuple((belt + _WOOD).tolist()))
+    inside = cv2.erode(wood, np.ones((11, 3), np.uint8)) > 0
     # The grain runs along the belt and looks the same after any travel, so only its changes along the belt count.
     # Clipping them keeps one knot from matching another.
-    inside = cv2.erode(wood, np.ones((11, 3), np.uint8)) > 0
-    texture = np.clip(cv2.Sobel(cv2.cvtColor(narrow, cv2.COLOR_RGB2GRAY), cv2.CV_32F, 0, 1, ksize=1), -3, 3) * inside
-    rows = np.count_nonzero(wood, axis=1) >= _LEAST_ROW_SHARE * _COLUMNS
-    return Survey(belt, rows, inside.sum(1), np.square(texture).sum(1), fft.rfft(texture, 2 * len(picture), axis=0))
+    changes = cv2.Sobel(cv2.cvtColor(narrow, cv2.COLOR_RGB2GRAY), cv2.CV_32F, 0, 1, ksize=1)
+    texture = np.clip(changes, -3, 3) * inside
+    return FrameProfile(
+        belt=belt,
+        wood=np.count_nonzero(wood, axis=1) >= _LEAST_ROW_SHARE * _COLUMNS,
+        inside=inside.sum(1),
+        energy=np.square(texture).sum(1),
+        spectrum=fft.rfft(texture, 2 * len(picture), axis=0),
+    )
 
 
-def travel_px(earlier: Survey, later: Survey, expected_px: float) -> float | None:
+def travel_px(earlier: FrameProfile, later: FrameProfile, expected_px: float) -> float | None:
     """None when the overlap holds wood that does not match. With no wood in it, the expected travel is good enough."""
+    rows = len(earlier.wood)
+    correlation, pixels = _correlation_by_travel(earlier, later)
+    significant = (pixels >= _LEAST_PIXELS) & (correlation * np.sqrt(pixels) >= _LEAST_SIGNIFICANCE)
+    scores = np.where(significant, correlation, 0)
+    if expected_px >= rows:  # as when frames were lost
+        return 0 if scores[0] > 0.5 else expected_px
+    expected = np.abs(np.arange(rows) - expected_px) <= _SPEED_ERROR * expected_px + 8
+    # Anything but the expected travel means that the belt stopped or started, and needs clearly better evidence.
+    unexpected_scores = np.where(scores > _CLEAR_MATCH, 0.7 * scores, 0)
+    best = int(np.where(expected, scores, unexpected_scores).argmax())
+    if scores[best] <= (0 if expected[best] else _CLEAR_MATCH):
+        return expected_px if pixels[expected].min() < _LEAST_PIXELS else None
+    return best + _peak_offset(correlation, best)
+
+
+def _correlation_by_travel(earlier: FrameProfile, later: FrameProfile) -> tuple[NDArray[np.float32], NDArray[np.int64]]:
+    """For each travel in whole rows: how alike the overlap's textures are, and how many pixels of wood it holds."""
     rows = len(earlier.wood)
     products = fft.irfft((earlier.spectrum * later.spectrum.conj()).sum(1))[:rows]
     energies = earlier.energy[::-1].cumsum()[::-1] * later.energy.cumsum()[::-1]
     pixels = np.minimum(earlier.inside[::-1].cumsum(), later.inside.cumsum())[::-1]
-    likeness = products / np.sqrt(energies + 1)
-    scores = np.where((pixels >= _LEAST_PIXELS) & (likeness * np.sqrt(pixels) >= _LEAST_SIGNIFICANCE), likeness, 0)
-    near = np.abs(np.arange(rows) - expected_px) <= _SPEED_ERROR * expected_px + 8
-    if expected_px >= rows:  # as when frames were lost
-        return 0 if scores[0] > 0.5 else expected_px
-    # Anything but the expected travel means that the belt stopped or started, and needs clearly better evidence.
-    best = int(np.where(near, scores, 0.7 * scores * (scores > 0.3)).argmax())
-    if not scores[best] or not (near[best] or scores[best] > 0.3):
-        return expected_px if pixels[near].min() < _LEAST_PIXELS else None
-    if not 0 < best < rows - 1:
-        return best
-    before, peak, after = likeness[best - 1 : best + 2]
-    return best + float(np.clip(0.5 * (before - after) / min(before - 2 * peak + after, -1e-6), -0.5, 0.5))
+    return products / np.sqrt(energies + 1), pixels
+
+
+def _peak_offset(values: NDArray[np.float32], at: int) -> float:
+    """Where a parabola through three values peaks, from the middle one."""
+    if not 0 < at < len(values) - 1:
+        return 0
+    before, peak, after = values[at - 1 : at + 2]
+    curvature = min(before - 2 * peak + after, -1e-6)
+    return float(np.clip(0.5 * (before - after) / curvature, -0.5, 0.5))

@@ -2,14 +2,11 @@
 
 import secrets
 import time
-from pathlib import Path
 
 from camera.simulator.scene import Setup, render
 from camera.sources import Source
 from camera.sources.belt import Belt, BeltSource, Pictures, folder_pictures
-from line_service.settings import CameraSettings, Settings
-
-BELT_FILE = "belt.json"
+from line_service.config.settings import CameraSettings, Settings
 
 
 def new_run() -> str:
@@ -29,10 +26,11 @@ def pictures_of(camera: CameraSettings) -> Pictures:
     return lambda index: render(setup, camera.belt.seed, index).picture
 
 
-def read_belt(data_dir: Path) -> Belt | None:
-    if not (data_dir / BELT_FILE).exists():
+def read_belt(settings: Settings) -> Belt | None:
+    """The simulated belt, if it is moving."""
+    if not settings.simulated_belt_file.exists():
         return None
-    belt = Belt.model_validate_json((data_dir / BELT_FILE).read_bytes())
+    belt = Belt.model_validate_json(settings.simulated_belt_file.read_bytes())
     return belt if belt.started_s <= time.monotonic() + 1 else None  # or else it is from before a reboot
 
 
@@ -42,11 +40,14 @@ def open_source(settings: Settings) -> tuple[Source, str]:
         from camera.sources.genicam import GenicamSource  # loads the GenTL libraries
 
         return GenicamSource(settings.camera.genicam), new_run()
-    pictures, wanted, belt = pictures_of(settings.camera), settings.camera.belt, read_belt(settings.data_dir)
+    pictures = pictures_of(settings.camera)
+    wanted = settings.camera.belt
+    belt = read_belt(settings)
     if not belt or not belt.sheets_per_s or (belt.sheets_per_s, belt.sheets) != (wanted.sheets_per_s, wanted.sheets):
         belt = Belt(
             run=new_run(), started_s=time.monotonic() + 0.5, sheets_per_s=wanted.sheets_per_s, sheets=wanted.sheets
         )
-        (partial := settings.data_dir / f"{BELT_FILE}.partial").write_text(belt.model_dump_json())
-        partial.replace(settings.data_dir / BELT_FILE)
+        partial = settings.simulated_belt_file.with_suffix(".partial")
+        partial.write_text(belt.model_dump_json())
+        partial.replace(settings.simulated_belt_file)
     return BeltSource(belt, pictures), belt.run

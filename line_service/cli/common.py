@@ -1,17 +1,13 @@
 """What several commands share."""
 
-import ctypes
 import json
 import math
-import os
 import sys
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated
 
 import typer
-
-from configs import UserError
 
 
 def group(help_text: str | None = None) -> typer.Typer:
@@ -47,9 +43,11 @@ Detector = Annotated[str, typer.Option(metavar="BUNDLE", help="By default, the s
 
 
 def renames(pairs: list[str] | None) -> dict[str, str]:
-    if bad := next((pair for pair in pairs or [] if not all(pair.rpartition("="))), None):
-        raise UserError(f"--rename takes OLD=NEW, not '{bad}'")
-    return dict(pair.rpartition("=")[::2] for pair in pairs or [])
+    parts = {pair: pair.rpartition("=") for pair in pairs or []}
+    for pair, (old, _, new) in parts.items():
+        if not old or not new:
+            raise typer.BadParameter(f"--rename takes OLD=NEW, not '{pair}'")
+    return {old: new for old, _, new in parts.values()}
 
 
 class Complaints:
@@ -71,6 +69,18 @@ def conclude(result: Mapping[str, object], as_json: bool) -> None:
     print(json.dumps(result) if as_json else "\n".join(f"{name}: {value}" for name, value in result.items()))
 
 
+def warn(warnings: list[str]) -> None:
+    for warning in warnings:
+        print(f"warning: {warning}", file=sys.stderr)
+
+
+def conclude_table(columns: Mapping[str, Mapping[str, object]], as_json: bool) -> None:
+    if as_json:
+        print(json.dumps(columns))
+    else:
+        print_table(columns)
+
+
 def print_table(columns: Mapping[str, Mapping[str, object]]) -> None:
     from rich.console import Console
     from rich.table import Table
@@ -80,20 +90,3 @@ def print_table(columns: Mapping[str, Mapping[str, object]]) -> None:
         values = [column.get(row, "") for column in columns.values()]
         table.add_row(row, *(f"{value:.3f}" if isinstance(value, float) else str(value) for value in values))
     Console(markup=False, emoji=False, highlight=False, width=160).print(table)
-
-
-def tune_process() -> None:
-    """Must come before any numerical library is imported."""
-    if threads := os.environ.get("OMP_NUM_THREADS"):
-        os.environ.setdefault("OPENCV_FOR_THREADS_NUM", threads)
-    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")  # torch's idle threads would spin while onnxruntime's work
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    os.environ.update(HF_HUB_DISABLE_TELEMETRY="1", ORT_DISABLE_TELEMETRY="1")
-
-
-def keep_freed_memory() -> None:
-    """glibc hands each large array back to the kernel, and faulting it in again takes a third of a sheet's time."""
-    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
-        trim_threshold, mmap_threshold = -1, -3
-        mallopt(trim_threshold, 256 * 2**20)
-        mallopt(mmap_threshold, 128 * 2**20)

@@ -1,13 +1,10 @@
 """Commands for data sets, training and evaluation."""
 
-from enum import StrEnum
-from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
-from configs import UserError
 from line_service.cli.common import (
     Complaints,
     Data,
@@ -19,17 +16,18 @@ from line_service.cli.common import (
     Scale,
     conclude,
     group,
-    keep_freed_memory,
     positive,
     print_table,
     renames,
 )
+from line_service.runtime.tuning import keep_freed_memory
 
-app, train, dataset = group(), group("Train a model, or fine-tune what ships."), group("Export and check data sets.")
+app = group()
+train = group("Train a model, or fine-tune what ships.")
+dataset = group("Export and check data sets.")
 app.add_typer(train, name="train")
 app.add_typer(dataset, name="dataset")
 
-Size = StrEnum("Size", ["line", "paper"])
 Minutes = Annotated[float | None, typer.Option(callback=positive, help="The time budget. By default, the recipe's.")]
 Fresh = Annotated[bool, typer.Option("--fresh", help="Start from random weights.")]
 Base = Annotated[
@@ -49,26 +47,14 @@ def detector(
     rename: Renames = None,
 ) -> None:
     """Train a detector on labelled pictures. Run it again to resume."""
-    from models.bundle import Bundle, check_destination
-    from models.data.dataset import BACKGROUND, load
-    from models.detection.preprocessing import DetectorInput
-
-    check_destination(out)
-    start = None if fresh else Bundle.open(base or "detector", "detector")
-    from models.training.detector import DetectorRecipe, train_detector
+    from line_service.retraining.datasets import LabelledFolders
+    from line_service.retraining.train import make_detector
 
     keep_freed_memory()
-    plan = DetectorRecipe.load(recipe or ("detector" if fresh else "detector-finetune"))
-    scale = start.manifest.settings["mm_per_px"] if start else plan.mm_per_px
-    plan = plan.model_copy(update={"minutes": minutes or plan.minutes, "mm_per_px": scale})
-    found = load(
-        data,
-        start.manifest.settings["classes"] if start else [BACKGROUND],
-        renames(rename),
-        partial(DetectorInput.of_whole, zoom=mm_per_px / scale),
-    )
-    if bundle := train_detector(plan, *found.for_training(), start, out):
-        conclude({"bundle": str(out), "classes": " ".join(found.classes[1:]), **bundle.manifest.scores}, False)
+    start = None if fresh else base or "detector"
+    if bundle := make_detector(LabelledFolders(data, mm_per_px, renames(rename)), out, start, recipe, minutes):
+        classes = " ".join(bundle.manifest.settings["classes"][1:])
+        conclude({"bundle": str(out), "classes": classes, **bundle.manifest.scores}, as_json=False)
 
 
 @train.command()
@@ -77,29 +63,17 @@ def inpainter(
     out: Out,
     minutes: Minutes = None,
     model: Annotated[str, typer.Option(help="A training recipe: see `veneer example`.")] = "llnet",
-    size: Size = Size.line,
+    size: Literal["line", "paper"] = "line",
     mm_per_px: Scale = 0.686,
     base: Base = None,
     fresh: Fresh = False,
 ) -> None:
     """Train an inpainter on pictures of wood. Defects are left out: by their labels, or else by the detector."""
-    from models.bundle import Bundle, check_destination, shipped
-
-    check_destination(out)
-    start = (
-        None
-        if fresh or not (base or (model in shipped() and size == Size.line))
-        else Bundle.open(base or model, "inpainter")
-    )
-    from models.training.clear_sets import clear_sets
-    from models.training.inpainter import InpainterRecipe, train_inpainter
+    from line_service.retraining.train import inpainter_to_fine_tune, make_inpainter
 
     keep_freed_memory()
-    plan = InpainterRecipe.load(model, "paper" if size == Size.paper else "line")
-    tuning = {**start.manifest.settings, "rate": plan.rate / 4} if start else {}
-    train_inpainter(
-        plan.model_copy(update={"minutes": minutes or plan.minutes, **tuning}), clear_sets(data, mm_per_px), start, out
-    )
+    start = None if fresh else base or inpainter_to_fine_tune(model, size)
+    make_inpainter(data, mm_per_px, out, start, model, size, minutes)
     print(f"bundle: {out}")
 
 
@@ -111,30 +85,14 @@ def adapt(
     detector: Detector = "detector",
 ) -> None:
     """Stop false calls on a new species, with no labels."""
-    from models.bundle import Bundle, check_destination
-    from models.data.pictures import find_pictures, read_rgb
+    from models.data.pictures import find_pictures
 
-    check_destination(out)
-    files, start = find_pictures(paths), Bundle.open(detector, "detector")
-    from line_service.record import NotInspectedError
-    from line_service.retraining.adapt import adapt as adapted
-    from line_service.retraining.adapt import good_wood
-    from models.detection.detector import Detector as Model
-    from models.runtime import best_device
+    files = find_pictures(paths)
+    from line_service.retraining.adapt import adapt_to_files
 
     keep_freed_memory()
-    before, woods = Model.load(start, device := best_device()), []
-    for file in files:
-        try:
-            woods.append(good_wood(read_rgb(file), mm_per_px, before))
-        except NotInspectedError as refusal:
-            raise UserError(f"{file} cannot be used: {refusal}") from None
-    (bundle := adapted(start, woods, device)).save(out)
-    counts = [
-        sum(call.passes for wood in woods for call in model.detect(wood))
-        for model in (before, Model.load(bundle, device))
-    ]
-    print(f"{out}: calls on these pictures went from {counts[0]} to {counts[1]}. Now check it on other sheets.")
+    before, after = adapt_to_files(files, mm_per_px, detector, out)
+    print(f"{out}: calls on these pictures went from {before} to {after}. Now check it on other sheets.")
 
 
 @app.command()
@@ -147,21 +105,10 @@ def evaluate(
     as_json: Json = False,
 ) -> None:
     """Score a detector on labelled pictures, and write a report."""
-    from models.bundle import Bundle
-    from models.data.dataset import load
-    from models.detection.detector import Detector as Model
-    from models.detection.preprocessing import DetectorInput
-    from models.evaluation.detector_report import evaluate as report
-    from models.runtime import best_device
+    from line_service.retraining.datasets import LabelledFolders
+    from line_service.retraining.prove import write_evaluation
 
-    model = Model.load(Bundle.open(detector, "detector"), best_device())
-    test = load(
-        data,
-        model.settings.classes,
-        renames(rename),
-        partial(DetectorInput.of_whole, zoom=mm_per_px / model.settings.mm_per_px),
-    ).for_testing()
-    conclude(report(model, test, out), as_json)
+    conclude(write_evaluation(detector, LabelledFolders(data, mm_per_px, renames(rename)), out), as_json)
 
 
 @app.command()
@@ -171,34 +118,16 @@ def compare(
     out: Out,
     minutes: Annotated[float, typer.Option(callback=positive, help="Of training, for each model.")] = 2,
     model: Annotated[list[str] | None, typer.Option(help="May be repeated. By default, all.")] = None,
-    size: Size = Size.line,
+    size: Literal["line", "paper"] = "line",
     tiles: Annotated[int, typer.Option(min=1, help="For each shape and size of hole.")] = 6,
 ) -> None:
     """Train every inpainter for the same time, and compare them as the papers do. Run it again to resume."""
-    import configs
-    from models.evaluation.comparison import compare as report
-    from models.inpainting.registry import open_inpainter
-    from models.runtime import best_device
-    from models.training.clear_sets import clear_sets
-    from models.training.inpainter import RECIPES, InpainterRecipe, train_inpainter
+    from line_service.retraining.train import compare_inpainters
 
     keep_freed_memory()
-    trained, untrained = list(configs.shipped(RECIPES)), ["rough", "bp", "diffusion", "patchmatch"]
-    for name in set(model or []) - {*trained, *untrained}:
-        raise UserError(configs.unknown("model", name, trained + untrained))
-    held_out, sets, models = (
-        [each.for_testing() for each in clear_sets(test, 0.686, "test").values()],
-        clear_sets(data, 0.686),
-        {},
-    )
-    for name in model or trained + untrained:
-        bundle = out / f"{name}-{size}-{minutes:g}min"
-        if name in trained and not bundle.exists():
-            recipe = InpainterRecipe.load(name, "paper" if size == Size.paper else "line")
-            train_inpainter(recipe.model_copy(update={"minutes": minutes}), sets, None, bundle)
-        models[name] = open_inpainter(str(bundle) if name in trained else name, best_device())
-    rows = report(models, held_out, tiles, f"Each network was trained for {minutes:g} minutes at {size} size.", out)
-    print_table({key: {name: row[key] for name, row in rows.items()} for key in next(iter(rows.values()))})
+    rows = compare_inpainters(data, test, out, model or [], size, minutes, tiles)
+    figures = next(iter(rows.values()))
+    print_table({figure: {name: row[figure] for name, row in rows.items()} for figure in figures})
     print(out / "report.html")
 
 
@@ -207,11 +136,12 @@ def export(
     data_dir: DataDir, out: Out, everything: Annotated[bool, typer.Option("--all", help="Recent sheets too.")] = False
 ) -> None:
     """Write the flagged, unsure and sampled sheets as COCO, model-labelled."""
-    from line_service.retraining.collect import export as write
+    from line_service.retraining import collect
     from line_service.store.database import connect
     from line_service.store.pictures import Keep
 
-    print(f"{write(connect(data_dir), data_dir, Keep.RECENT if everything else Keep.SAMPLE, out)} sheets in {out}")
+    count = collect.export(connect(data_dir), data_dir, Keep.RECENT if everything else Keep.SAMPLE, out)
+    print(f"{count} sheets in {out}")
 
 
 @dataset.command()
@@ -222,9 +152,10 @@ def check(folders: list[Path], rename: Renames = None) -> None:
     from models.data.audit import audit, label_counts
     from models.data.dataset import load_readable
 
-    data, complain = load_readable(folders, renames=renames(rename)), Complaints()
+    data = load_readable(folders, renames=renames(rename))
     splits = Counter(sample.split for sample in data.samples)
     print_table({split: {"pictures": count, **label_counts(data.part(split))} for split, count in splits.items()})
+    complain = Complaints()
     for fault in audit(data):
         complain(fault)
     complain.exit()

@@ -10,8 +10,8 @@ from typing import Annotated
 
 import typer
 
-from configs import UserError
-from line_service.cli.common import Complaints, Config, Json, Out, conclude, group, keep_freed_memory
+from line_service.cli.common import Complaints, Config, Json, Out, conclude, group
+from line_service.runtime.tuning import keep_freed_memory
 
 app = group()
 
@@ -30,22 +30,21 @@ def demo(
     as_json: Json = False,
 ) -> None:
     """Run the whole line with a simulated belt and cutter."""
-    from line_service.demo import Demo
-    from line_service.settings import load_settings
+    from line_service.config.settings import load_settings
+    from line_service.simulation.demo import Demo
 
     with tempfile.TemporaryDirectory(prefix="veneer-demo-") as scratch:
         given = {
-            "CAMERA__SOURCE": images and "folder",
+            "CAMERA__SOURCE": "folder" if images else None,
             "CAMERA__FOLDER": images,
             "CAMERA__BELT__SHEETS": sheets,
             "CAMERA__BELT__SHEETS_PER_S": rate,
-        }
-        given |= {
             "WORKERS": workers,
             "WEB__PORT": port,
             "DATA_DIR": data_dir or os.environ.get("VENEER_DATA_DIR", scratch),
+            "PRODUCTS": json.dumps({"standard": {"recipe": recipe}}) if recipe else None,
         }
-        given["PRODUCTS"] = recipe and json.dumps({"standard": {"recipe": recipe}})
+        # As variables, so that each of the line's processes gets them too.
         os.environ.update({f"VENEER_{name}": str(value) for name, value in given.items() if value is not None})
         conclude(Demo(load_settings("demo"), lambda text: print(text, flush=True)).run(), as_json)
 
@@ -53,14 +52,12 @@ def demo(
 @app.command()
 def run(config: Config) -> None:
     """Start and supervise the line."""
-    from line_service.product import Product
-    from line_service.service import Service
-    from line_service.settings import load_settings
-    from line_service.supervisor import Supervisor
+    from line_service.config.settings import load_settings
+    from line_service.runtime.service import Service
+    from line_service.runtime.supervisor import Supervisor
 
     settings = load_settings(config)
-    for name, product in settings.products.items():
-        Product.build(name, product, settings.camera.calibrated())
+    settings.check_products()
     Supervisor(settings, config).run(Service("supervisor"))
 
 
@@ -68,8 +65,8 @@ def run(config: Config) -> None:
 def camera(config: Config) -> None:
     """Run the camera process alone."""
     from line_service.acquisition.process import Acquisition
-    from line_service.service import Service
-    from line_service.settings import load_settings
+    from line_service.config.settings import load_settings
+    from line_service.runtime.service import Service
 
     keep_freed_memory()
     service = Service("camera")
@@ -79,12 +76,13 @@ def camera(config: Config) -> None:
 @app.command()
 def controller(config: Config) -> None:
     """Run the controller and its page alone."""
+    from line_service.config.settings import load_settings
     from line_service.controller.process import Controller
-    from line_service.service import Service
-    from line_service.settings import load_settings
+    from line_service.runtime.service import Service
     from line_service.web.server import serving
 
-    service, settings = Service("controller"), load_settings(config)
+    service = Service("controller")
+    settings = load_settings(config)
     with ExitStack() as resources:
         running = Controller(settings, resources)
         resources.enter_context(serving(settings, lambda: running.health, running.metrics.registry))
@@ -94,12 +92,13 @@ def controller(config: Config) -> None:
 @app.command()
 def worker(config: Config) -> None:
     """Run one worker alone."""
-    from line_service.service import Service
-    from line_service.settings import load_settings
+    from line_service.config.settings import load_settings
+    from line_service.runtime.service import Service
 
     keep_freed_memory()
-    service, settings = Service("worker"), load_settings(config)
-    from line_service.worker import Worker
+    service = Service("worker")
+    settings = load_settings(config)
+    from line_service.worker.process import Worker
 
     Worker(settings, service).run()
 
@@ -109,25 +108,27 @@ def cutter_sim(
     config: Config, name: Annotated[str | None, typer.Option(help="By default, the first cutter.")] = None
 ) -> None:
     """Run a simulated cutter alone."""
-    from line_service.cutter.simulator import CutterSimulator
-    from line_service.service import Service
-    from line_service.settings import load_settings
+    from line_service.config.settings import load_settings
+    from line_service.runtime.service import Service
+    from line_service.simulation.cutter import CutterSimulator
 
-    service, settings = Service("cutter-sim"), load_settings(config)
+    service = Service("cutter-sim")
+    settings = load_settings(config)
     CutterSimulator(settings, name or next(iter(settings.cutters))).run(service)
 
 
 @app.command()
 def check(config: Config) -> None:
     """Validate a config, then try its camera, weights, disk and cutters."""
-    from line_service.checkup import checks
-    from line_service.settings import load_settings
+    from configs import UserError
+    from line_service.commissioning.checkup import checks
+    from line_service.config.settings import load_settings
 
     complain = Complaints()
     for name, attempt in checks(load_settings(config)).items():
         try:
             print(f"ok  {name}: {attempt()}", flush=True)
-        except (ValueError, OSError) as error:
+        except (UserError, OSError) as error:
             complain(f"{name}: {error}")
     complain.exit()
 
@@ -135,7 +136,7 @@ def check(config: Config) -> None:
 @app.command()
 def keys(out: Out) -> None:
     """Make the keys that listening beyond this machine needs."""
-    from line_service.keys import make_keys
+    from line_service.transport.keys import make_keys
 
     print(f"The page's password, which is not stored: {make_keys(out)}")
 
@@ -150,5 +151,5 @@ def example(
     folders = "lines", "recipes", "dies", "knowledge", "training", "training/inpainters"
     files = {f"{folder}/{stem}": path for folder in folders for stem, path in configs.shipped(folder).items()}
     if name and name not in files:
-        raise UserError(configs.unknown("example", name, list(files)))
+        raise configs.UserError(configs.unknown("example", name, list(files)))
     sys.stdout.buffer.write(files[name].read_bytes() if name else "\n".join([*files, ""]).encode())

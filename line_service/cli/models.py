@@ -5,15 +5,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from configs import UserError
-from line_service.cli.common import Config, Data, Json, Renames, conclude, group, print_table, renames
+from line_service.cli.common import Config, Data, Json, Renames, conclude_table, group, print_table, renames
 
 if TYPE_CHECKING:
-    import sqlite3
-
-    from line_service.controller.catalogue import Catalogue
-    from line_service.product import Product
-    from line_service.settings import Settings
+    from line_service.retraining.datasets import LabelledFolders
+    from line_service.retraining.promotion import Promoter
 
 app = group("Prove, promote and roll back detectors. The line follows between sheets.")
 
@@ -22,31 +18,19 @@ ProductName = Annotated[str | None, typer.Option(help="By default, the current o
 TestScale = Annotated[float | None, typer.Option(min=0.02, max=3, help="Of the test set. By default, the camera's.")]
 
 
-def _open(config: str, product: str | None) -> "tuple[Settings, sqlite3.Connection, Catalogue, Product]":
-    from line_service.controller.catalogue import Catalogue
-    from line_service.settings import load_settings
-    from line_service.store.database import connect
+def _promoter(config: str, product: str | None) -> "Promoter":
+    from line_service.config.settings import load_settings
+    from line_service.retraining.promotion import Promoter
 
-    settings = load_settings(config)
-    catalogue = Catalogue(settings, database := connect(settings.data_dir, create=True))
-    return settings, database, catalogue, catalogue.product(product)
+    return Promoter(load_settings(config), product)
 
 
-def _scores(
-    bundle: str,
-    catalogue: "Catalogue",
-    product: "Product",
-    data: list[Path] | None,
-    rename: list[str] | None,
-    mm_per_px: float | None,
-) -> dict[str, dict[str, float]]:
-    from line_service.retraining.prove import check_sound, scores_on
-    from models.bundle import Bundle
+def _test_set(
+    promoter: "Promoter", data: list[Path], mm_per_px: float | None, rename: list[str] | None
+) -> "LabelledFolders":
+    from line_service.retraining.datasets import LabelledFolders
 
-    both = {"running": Bundle.unpack(catalogue.content(product.detector)), "candidate": Bundle.open(bundle, "detector")}
-    check_sound(both["candidate"], product)
-    scale = mm_per_px or product.calibration.mm_per_px
-    return {name: scores_on(each, data, renames(rename), scale) for name, each in both.items()} if data else {}
+    return LabelledFolders(data, mm_per_px or promoter.product.calibration.mm_per_px, renames(rename))
 
 
 @app.command()
@@ -60,23 +44,9 @@ def compare(
     as_json: Json = False,
 ) -> None:
     """Compare a candidate with the running detector: on a test set, and on stored sheets."""
-    from line_service.grading.regrade import movement
-    from line_service.retraining.collect import kept_sheets
-    from line_service.retraining.prove import replay
-    from line_service.store.pictures import Keep
-    from models.bundle import Bundle
-
-    settings, database, catalogue, chosen = _open(config, product)
-    scores = _scores(bundle, catalogue, chosen, data, rename, mm_per_px)
-    stored = kept_sheets(database, settings.data_dir, Keep.RECENT)
-    moves = movement(replay(chosen, catalogue.content(chosen.detector), Bundle.open(bundle, "detector"), stored))
-    table = {
-        "running": {**scores.get("running", {}), **moves["now"]},
-        "candidate": {**scores.get("candidate", {}), **moves["then"]},
-    }
-    if not table["running"]:
-        raise UserError("nothing to compare on: give --data, or let the line store some sheets")
-    conclude(table, True) if as_json else print_table(table)
+    promoter = _promoter(config, product)
+    proof = promoter.prove(bundle, _test_set(promoter, data, mm_per_px, rename) if data else None)
+    conclude_table(promoter.compare(proof), as_json)
 
 
 @app.command()
@@ -89,34 +59,20 @@ def promote(
     rename: Renames = None,
 ) -> None:
     """Put a detector on the line, unless it is damaged, mismatched, or worse on the test set."""
-    from line_service.retraining.prove import worse_in
-    from line_service.store.state import choosing, put_blob
-    from models.bundle import Bundle
-
-    _, database, catalogue, chosen = _open(config, product)
-    print_table(scores := _scores(bundle, catalogue, chosen, data, rename, mm_per_px))
-    if falls := worse_in(scores["candidate"], scores["running"]):
-        raise UserError(f"{bundle} is worse than the running detector: {', '.join(falls)}")
-    with choosing(database, f"Detector promoted for {chosen.name}") as choices:
-        choices.detectors.setdefault(chosen.name, []).append(
-            key := put_blob(database, Bundle.open(bundle, "detector").pack())
-        )
-        choices.shadows.pop(chosen.name, None)
-    print(f"{chosen.name} now uses the detector {key[:12]}")
+    promoter = _promoter(config, product)
+    proof = promoter.prove(bundle, _test_set(promoter, data, mm_per_px, rename))
+    print_table(proof.table)
+    print(f"{promoter.product.name} now uses the detector {promoter.promote(proof)[:12]}")
 
 
 @app.command()
 def rollback(config: Config, product: ProductName = None) -> None:
     """Go back to the detector before the last promotion."""
-    from line_service.store.state import choosing
+    from line_service.config.settings import load_settings
+    from line_service.retraining.in_use import roll_back
 
-    _, database, catalogue, chosen = _open(config, product)
-    with choosing(database, f"Detector rolled back for {chosen.name}") as choices:
-        if not choices.detectors.get(chosen.name):
-            raise UserError(f"{chosen.name} already uses the config's own detector")
-        choices.detectors[chosen.name].pop()
-    catalogue.refresh()
-    print(f"{chosen.name} now uses the detector {catalogue.product(chosen.name).detector[:12]}")
+    changed = roll_back(load_settings(config), product)
+    print(f"{changed.name} now uses the detector {changed.detector[:12]}")
 
 
 @app.command()
@@ -126,33 +82,23 @@ def shadow(
     product: ProductName = None,
 ) -> None:
     """Run a candidate beside the line. Its results are recorded, and never reach a cutter."""
-    from line_service.store.state import choosing, put_blob
-    from models.bundle import Bundle
+    from line_service.config.settings import load_settings
+    from line_service.retraining.in_use import stop_shadow
 
-    _, database, catalogue, chosen = _open(config, product)
     if bundle:
-        _scores(bundle, catalogue, chosen, [], None, None)
-    with choosing(database, f"Shadow detector {'started' if bundle else 'stopped'} for {chosen.name}") as choices:
-        choices.shadows.pop(chosen.name, None)
-        if bundle:
-            choices.shadows[chosen.name] = put_blob(database, Bundle.open(bundle, "detector").pack())
+        _promoter(config, product).start_shadow(bundle)
+    else:
+        stop_shadow(load_settings(config), product)
 
 
 @app.command()
 def status(config: Config) -> None:
     """Show each product's models, and how the shadow has differed on the last thousand sheets."""
-    from line_service.store import sheets, state
+    from line_service.config.settings import load_settings
+    from line_service.retraining.in_use import model_status
 
-    settings, database, catalogue, _ = _open(config, None)
-    latest = [record for _, record in sheets.between(database, state.last_sequence(database) - 999)]
-    for product in map(catalogue.product, settings.products):
+    for product, tally in model_status(load_settings(config)):
         print(f"{product.name}: detector {product.detector[:12]}, inpainter {product.inpainter[:12]}")
         if product.shadow:
-            pairs = [
-                (each, each.shadow) for each in latest if each.shadow and each.shadow.detector == product.shadow[:12]
-            ]
-            changed = sum(record.grade_after != other.grade_after for record, other in pairs)
-            punches = sum(other.punches - len(record.patches) for record, other in pairs)
-            print(
-                f"  shadow {product.shadow[:12]}: {len(pairs)} sheets, {changed} graded otherwise, {punches:+} punches"
-            )
+            differences = f"{tally.graded_otherwise} graded otherwise, {tally.more_punches:+} punches"
+            print(f"  shadow {product.shadow[:12]}: {tally.sheets} sheets, {differences}")

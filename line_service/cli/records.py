@@ -1,15 +1,13 @@
 """Commands that read what the line has stored."""
 
 import json
-import sys
-from datetime import UTC, datetime
+from datetime import datetime
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from configs import UserError
-from line_service.cli.common import Config, DataDir, Json, Out, conclude, group, print_table
+from line_service.cli.common import Config, DataDir, Json, Out, conclude_table, group, warn
 
 app = group()
 
@@ -19,16 +17,10 @@ def records(
     data_dir: DataDir, gaps: Annotated[bool, typer.Option("--gaps", help="The stretches not seen, instead.")] = False
 ) -> None:
     """Print stored records as JSON lines, in belt order, each with what its cutter did."""
-    from line_service.store import jobs, sheets
-    from line_service.store.database import connect
+    from line_service.offline.reports import stored_gaps, stored_records
 
-    database = connect(data_dir)
-    for row in database.execute("SELECT * FROM gaps") if gaps else ():
-        print(json.dumps(dict(row)))
-    for sequence, record in () if gaps else sheets.between(database):
-        print(
-            json.dumps(record.model_dump(mode="json") | {"sequence": sequence, "job": jobs.result(database, sequence)})
-        )
+    for line in stored_gaps(data_dir) if gaps else stored_records(data_dir):
+        print(json.dumps(line))
 
 
 @app.command()
@@ -40,18 +32,10 @@ def report(
     ] = None,
 ) -> None:
     """Write a day's shift reports."""
-    from line_service.monitoring.shifts import as_csv, reports_on, working_day
-    from line_service.settings import load_settings
-    from line_service.store.database import connect
-    from line_service.web.rendering import render
+    from line_service.config.settings import load_settings
+    from line_service.offline.reports import write_shift_reports
 
-    settings = load_settings(config)
-    date = day.date() if day else working_day(datetime.now(UTC), settings.shifts)
-    reports = reports_on(connect(settings.data_dir), date, settings.shifts)
-    out.mkdir(parents=True, exist_ok=True)
-    (out / f"shifts-{date}.csv").write_bytes(as_csv(reports))
-    (out / f"shifts-{date}.html").write_text(render("report-file.html", day=date, reports=reports), "utf-8")
-    print(f"{out / f'shifts-{date}'}.html and .csv")
+    print(f"{write_shift_reports(load_settings(config), day.date() if day else None, out)}.html and .csv")
 
 
 @app.command()
@@ -64,25 +48,13 @@ def regrade(
     as_json: Json = False,
 ) -> None:
     """Show how another recipe would move the grade mix and the punch count. Nothing is changed."""
-    from line_service.grading.dies import Patcher
-    from line_service.grading.planner import plan
-    from line_service.grading.recipe import Recipe
-    from line_service.grading.regrade import movement
-    from line_service.store import sheets, state
-    from line_service.store.database import connect
+    from line_service.config.dies import Patcher
+    from line_service.config.recipe import Recipe
+    from line_service.offline.regrade import regrade
 
-    database, rules, patcher = connect(data_dir), Recipe.load(recipe), Patcher.load(dies)
-    for warning in rules.warnings():
-        print(f"warning: {warning}", file=sys.stderr)
-    stored = (record for _, record in sheets.between(database, state.last_sequence(database) - last + 1))
-    table = movement(
-        (each, plan(each, rules, patcher))
-        for each in stored
-        if each.outcome != "not_inspected" and product in (None, each.product)
-    )
-    if not table["now"]:
-        raise UserError("no inspected sheets to regrade")
-    conclude(table, True) if as_json else print_table(table)
+    rules = Recipe.load(recipe)
+    warn(rules.warnings())
+    conclude_table(regrade(data_dir, rules, Patcher.load(dies), product, last), as_json)
 
 
 @app.command()
@@ -100,6 +72,6 @@ def backup(
 @app.command()
 def schema() -> None:
     """Print the job's JSON Schema."""
-    from line_service.cutter.protocol import Job
+    from line_service.domain.job import Job
 
     print(json.dumps(Job.model_json_schema(mode="serialization"), indent=1))

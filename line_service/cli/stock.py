@@ -19,29 +19,16 @@ def load(
     product: Annotated[str | None, typer.Option(help="Whose stock it joins. By default, the current one's.")] = None,
 ) -> None:
     """Add a scanned strip."""
-    from line_service.batch import scanned_strip
-    from line_service.controller.catalogue import Catalogue
-    from line_service.inspection.inspector import Inspector
-    from line_service.inspection.plugs import STRIP_MM_PER_PX
-    from line_service.settings import load_settings
-    from line_service.store import stock
-    from line_service.store.database import connect
-    from models.data.pictures import encode_png
-    from models.runtime import best_device
+    from line_service.config.settings import load_settings
+    from line_service.offline.stock import load_strip
 
-    settings = load_settings(config)
-    catalogue = Catalogue(settings, database := connect(settings.data_dir, create=True))
-    chosen = catalogue.product(product)
-    wood = scanned_strip(scan, mm_per_px, Inspector(catalogue.content, best_device()), chosen)
-    usable_m2 = (wood[..., 3] > 0).sum() * STRIP_MM_PER_PX**2 / 1e6
-    stock.load(database, strip, settings.products[chosen.name].stock, encode_png(wood), float(usable_m2))
-    print(f"{strip}: {usable_m2:.3f} m² usable")
+    print(f"{strip}: {load_strip(load_settings(config), product, strip, scan, mm_per_px):.3f} m² usable")
 
 
 @app.command()
 def retire(strip: str, config: Config) -> None:
     """Take a strip out of use."""
-    from line_service.settings import load_settings
+    from line_service.config.settings import load_settings
     from line_service.store import stock
     from line_service.store.database import connect
 
@@ -51,7 +38,7 @@ def retire(strip: str, config: Config) -> None:
 @app.command("list")
 def show(config: Config) -> None:
     """Show the strips, how far each is used, and what a forward-only feeder skipped."""
-    from line_service.settings import load_settings
+    from line_service.config.settings import load_settings
     from line_service.store import stock
     from line_service.store.database import connect
 

@@ -1,123 +1,135 @@
 """Drains one cutter's outbox in belt order, and stores what the cutter did."""
 
-import sqlite3
+import math
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import structlog
 
-from line_service.cutter.protocol import Accepted, Job, Link, Report, Signals, State, Status
-from line_service.messages import BeltState
+from line_service.config.settings import CutterSettings
+from line_service.cutter.protocol import Accepted, Link, Signals, Status
+from line_service.domain.belt import BeltState
+from line_service.domain.files import folder_of
+from line_service.domain.job import Job, JobState, Report
 from line_service.monitoring.metrics import Metrics
-from line_service.settings import CutterSettings
 from line_service.store import jobs
-from line_service.store.pictures import folder_of
+from line_service.store.database import Database
 
-_BEAT_S, _RESEND_S, _ALIVE_S = 0.25, 0.5, 2
+_BEAT_S = 0.25
+_RESEND_S = 0.5
+_ALIVE_S = 2
 
 log = structlog.get_logger()
 
 
 @dataclass
-class _Open:
+class _OpenJob:
     job: Job
     until_s: float  # for its acceptance, and then for its report
     accepted: bool = False
     offered_s: float | None = None
 
 
+class Workload(NamedTuple):
+    """The cutter with the least gets the next job."""
+
+    full: bool
+    punches: int
+    jobs: int
+
+
 class Dispatcher:
+    """The controller's end of one cutter: its open jobs, and what it last said."""
+
     def __init__(
-        self,
-        name: str,
-        settings: CutterSettings,
-        link: Link,
-        database: sqlite3.Connection,
-        data_dir: Path,
-        metrics: Metrics,
+        self, name: str, settings: CutterSettings, link: Link, database: Database, data_dir: Path, metrics: Metrics
     ) -> None:
-        self.name, self.settings, self.link = name, settings, link
-        self._database, self._data_dir, self._metrics = database, data_dir, metrics
-        self._open: dict[int, _Open] = {}
-        self._heard_s, self._signals_s, self._beat = -float("inf"), 0.0, 0
+        self.name = name
+        self.settings = settings
         self.belt: tuple[BeltState, float] | None = None  # and when it was reported
         self.metrics_port = 0
+        self._link = link
+        self._database = database
+        self._data_dir = data_dir
+        self._metrics = metrics
+        self._open: dict[int, _OpenJob] = {}  # by sequence
+        self._heard_s = -math.inf
+        self._beat = 0
+        self._beat_s = 0.0
 
     def recover(self, now_s: float, travel_s: float) -> None:
         """The cutter may have any job that was open. Offering one again is safe: it knows each by its sheet."""
         for job, accepted in jobs.still_open(self._database, self.name):
-            self._open[job.sequence] = _Open(
-                job, now_s + (self.settings.report_s if accepted else travel_s), accepted, -float("inf")
-            )
+            patience_s = self.settings.report_s if accepted else travel_s
+            self._open[job.sequence] = _OpenJob(job, now_s + patience_s, accepted, offered_s=-math.inf)
 
     def alive(self, now_s: float) -> bool:
         return now_s - self._heard_s < _ALIVE_S
 
     @property
-    def backlog(self) -> int:
-        return len(self._open)
-
-    @property
-    def load(self) -> tuple[bool, int, int]:
-        return (
-            self.backlog >= self.settings.buffer,
-            sum(len(each.job.punches) for each in self._open.values()),
-            self.backlog,
-        )
+    def workload(self) -> Workload:
+        punches = sum(len(each.job.punches) for each in self._open.values())
+        return Workload(len(self._open) >= self.settings.buffer, punches, len(self._open))
 
     def add(self, job: Job, until_s: float) -> None:
         """The job is already committed."""
-        self._open[job.sequence] = _Open(job, until_s)
+        self._open[job.sequence] = _OpenJob(job, until_s)
 
     def turn(self, now_s: float, hold_infeed: bool, void_through: int) -> None:
-        if now_s - self._signals_s > _BEAT_S:
-            self._signals_s, self._beat = now_s, self._beat + 1
-            self.link.signal(Signals(beat=self._beat, hold_infeed=hold_infeed, void_through=void_through))
-        for message in self.link.poll():
-            if isinstance(message, Status):
-                self._heard_s, self.metrics_port = now_s, message.metrics_port
-                self.belt = (message.belt, now_s) if message.belt else None
-            elif isinstance(message, Accepted):
-                if (entry := self._open.get(message.sequence)) and entry.offered_s is not None and not entry.accepted:
-                    entry.accepted, entry.until_s = True, now_s + self.settings.report_s
-                    jobs.accept(self._database, message.sequence)
-            else:
-                self._close(message)
-                self.link.confirm(message)
+        if now_s - self._beat_s > _BEAT_S:
+            self._beat_s = now_s
+            self._beat += 1
+            self._link.signal(Signals(beat=self._beat, hold_infeed=hold_infeed, void_through=void_through))
+        self._listen(now_s)
         for entry in list(self._open.values()):
             if entry.job.sequence <= void_through and not entry.accepted:
                 self._give_up(entry, "voided")
             elif now_s > entry.until_s:
                 self._give_up(entry, "expired")
-        first = next((entry for entry in self._open.values() if not entry.accepted), None)
-        if first and self.alive(now_s) and (first.offered_s is None or now_s - first.offered_s > _RESEND_S):
-            first.offered_s = now_s
-            files = [
-                self._data_dir / folder_of(first.job.sheet_id) / punch.template
-                for punch in first.job.punches
-                if punch.template
-            ]
-            self.link.offer(first.job, {file.name: file.read_bytes() for file in files if file.exists()})
+        if self.alive(now_s):
+            self._offer_next(now_s)
 
-    def _give_up(self, entry: _Open, state: State) -> None:
+    def _listen(self, now_s: float) -> None:
+        for message in self._link.poll():
+            if isinstance(message, Status):
+                self._heard_s = now_s
+                self.metrics_port = message.metrics_port
+                self.belt = (message.belt, now_s) if message.belt else None
+            elif isinstance(message, Accepted):
+                self._accept(message.sequence, now_s)
+            else:
+                self._close(message)
+                self._link.confirm(message)
+
+    def _accept(self, sequence: int, now_s: float) -> None:
+        entry = self._open.get(sequence)
+        if entry and entry.offered_s is not None and not entry.accepted:
+            entry.accepted = True
+            entry.until_s = now_s + self.settings.report_s
+            jobs.accept(self._database, sequence)
+
+    def _offer_next(self, now_s: float) -> None:
+        first = next((entry for entry in self._open.values() if not entry.accepted), None)
+        if first and (first.offered_s is None or now_s - first.offered_s > _RESEND_S):
+            first.offered_s = now_s
+            folder = self._data_dir / folder_of(first.job.sheet_id)
+            files = [folder / punch.template for punch in first.job.punches if punch.template]
+            self._link.offer(first.job, {file.name: file.read_bytes() for file in files if file.exists()})
+
+    def _give_up(self, entry: _OpenJob, state: JobState) -> None:
         """Only the cutter knows what became of a job that it may have received."""
         state = state if entry.offered_s is None else "unknown"
-        self._close(
-            Report(
-                sequence=entry.job.sequence, sheet_id=entry.job.sheet_id, state=state, detail="no word from the cutter"
-            )
-        )
+        job = entry.job
+        self._close(Report(sequence=job.sequence, sheet_id=job.sheet_id, state=state, detail="no word from the cutter"))
 
     def _close(self, report: Report) -> None:
-        if (dies := jobs.close(self._database, self.name, report)) is not None:
+        dies = jobs.close(self._database, self.name, report)
+        if dies is not None:
             self._metrics.job_closed(self.name, report.state, dies)
             if report.state != "applied":
-                log.warning(
-                    "job_not_applied",
-                    sheet_id=report.sheet_id,
-                    cutter=self.name,
-                    state=report.state,
-                    detail=report.detail,
-                )
-        if (entry := self._open.get(report.sequence)) and entry.job.sheet_id == report.sheet_id:
+                facts = report.model_dump(include={"sheet_id", "state", "detail"})
+                log.warning("job_not_applied", cutter=self.name, **facts)
+        entry = self._open.get(report.sequence)
+        if entry and entry.job.sheet_id == report.sheet_id:
             del self._open[report.sequence]

@@ -1,7 +1,6 @@
 """The controller's one loop."""
 
 import shutil
-import sqlite3
 import time
 from collections import deque
 from collections.abc import Iterator
@@ -9,80 +8,92 @@ from contextlib import ExitStack, closing, contextmanager
 
 import structlog
 
-from line_service.controller.catalogue import Catalogue
-from line_service.controller.dirt import DirtWatch
+from line_service.config.settings import Settings
 from line_service.controller.dispatch import Dispatcher
 from line_service.controller.ledger import Ledger
+from line_service.controller.repeats import RepeatTracker
 from line_service.controller.stations import Stations
 from line_service.cutter.links import open_link
-from line_service.messages import BeltState
-from line_service.monitoring.health import Health, Problem, where_in_view
+from line_service.domain.belt import BeltState
+from line_service.domain.codes import Outcome, Reason
+from line_service.domain.record import StoredSheet
+from line_service.monitoring.diagnosis import Observations, diagnose
+from line_service.monitoring.health import Health
 from line_service.monitoring.metrics import Metrics
-from line_service.record import Record
-from line_service.service import Service
-from line_service.settings import Settings
+from line_service.runtime.locks import lock
+from line_service.runtime.service import Service
 from line_service.store import pictures, stock
-from line_service.store.database import connect, lock
+from line_service.store.catalogue import Catalogue
+from line_service.store.database import StoreUnavailable, connect
 
-_TURN_S, _SURVEY_S, _PRUNE_S, _DRAIN_S = 0.02, 0.25, 1, 3
-_RECENT_S = 60  # a problem with sheets is shown for this long after the last of them
+_TURN_S = 0.02
+_HEALTH_EVERY_S = 0.25
+_PRUNE_EVERY_S = 1
+_DRAIN_S = 3
+_FAILURE_LASTS_S = 2
 
 log = structlog.get_logger()
 
 
 class Controller:
+    """Takes sightings, leases them to workers, stores their outcomes and dispatches their jobs, on one thread."""
+
     def __init__(self, settings: Settings, resources: ExitStack) -> None:
         self._settings = settings
         resources.enter_context(lock(settings.data_dir, "controller"))
         self._database = database = resources.enter_context(closing(connect(settings.data_dir, create=True)))
-        self.metrics, self.health = Metrics(settings), Health()
-        self._catalogue, self._ledger = Catalogue(settings, database), Ledger(settings, database)
-        self._dirt = DirtWatch(self._catalogue.current.calibration.mm_per_px)
-        self._stations = Stations(settings, self._catalogue, self._ledger, self._dirt)
+        self.metrics = Metrics(settings)
+        self.health = Health()
+        self._catalogue = Catalogue(settings, database)
+        self._ledger = Ledger(settings, database)
+        self._repeats = RepeatTracker(self._catalogue.current.calibration.mm_per_px)
+        self._stations = Stations(settings, self._catalogue, self._ledger, self._repeats)
         resources.callback(self._stations.wire.close)
-        self._cutters = []
+        self._cutters: list[Dispatcher] = []
         for name, cutter in settings.cutters.items():
             link = resources.enter_context(closing(open_link(settings, name)))
-            self._cutters.append(Dispatcher(name, cutter, link, database, settings.data_dir, self.metrics))
-            self._cutters[-1].recover(time.monotonic(), settings.travel_s)
-        self._recent: deque[tuple[float, Record]] = deque(maxlen=10)
-        self._failures: dict[str, tuple[float, str]] = {}
-        self._surveyed_s, self._pruned_s = 0.0, 0.0
+            dispatcher = Dispatcher(name, cutter, link, database, settings.data_dir, self.metrics)
+            dispatcher.recover(time.monotonic(), settings.travel_s)
+            self._cutters.append(dispatcher)
+        self._recent: deque[tuple[float, StoredSheet]] = deque(maxlen=10)
+        self._failures: dict[str, tuple[float, str]] = {}  # by problem: when it last came, and its cause
+        self._checked_s = 0.0
+        self._pruned_s = 0.0
         self._follow_choices()
 
     def run(self, service: Service) -> None:
         while service.running():
             self._turn()
-        self._stations.accepting, until_s = False, time.monotonic() + _DRAIN_S
+        self._stations.accepting = False
+        until_s = time.monotonic() + _DRAIN_S
         while self._stations.core.entries and time.monotonic() < until_s:
             self._turn()
-        self._stations.core.refuse_all("shutdown")
+        self._stations.core.refuse_all(Reason.SHUTDOWN)
         self._turn()
 
     def _turn(self) -> None:
-        stations, clearances = self._stations, self._catalogue.choices.clearances
+        stations = self._stations
         with self._surviving("store_failing"):
             for letter in stations.wire.receive(_TURN_S):
                 stations.hear(letter, time.monotonic())
         now_s = time.monotonic()
         stations.lease(now_s)
         with self._surviving("store_failing"):
-            if self._catalogue.refresh():
-                self._follow_choices()
-                if self._catalogue.choices.clearances != clearances:
-                    stations.core.refuse_all("line_cleared")
+            self._notice_choices()
             self._store_settled(now_s)
+
         alive = [cutter for cutter in self._cutters if cutter.alive(now_s)]
-        hold_infeed = all(cutter.load[0] for cutter in alive or self._cutters)
+        hold_infeed = all(cutter.workload.full for cutter in alive or self._cutters)
         for cutter in self._cutters:
             with self._surviving("link_failing"):
                 cutter.turn(now_s, hold_infeed, self._catalogue.choices.void_through)
         belt = next((cutter.belt for cutter in alive if cutter.belt), None)
         stations.pulse(now_s, bool(alive), hold_infeed, belt)
-        if now_s - self._surveyed_s > _SURVEY_S:
-            self._surveyed_s = now_s
+
+        if now_s - self._checked_s > _HEALTH_EVERY_S:
+            self._checked_s = now_s
             with self._surviving("store_failing"):
-                self._survey(now_s, hold_infeed, belt[0] if belt else None)
+                self._check_health(now_s, hold_infeed, belt[0] if belt else None)
                 self._keep_house(now_s)
 
     @contextmanager
@@ -90,11 +101,18 @@ class Controller:
         """What failed for want of disk is tried again at the next turn."""
         try:
             yield
-        except (sqlite3.OperationalError, OSError) as error:
-            problem = "store_failing" if isinstance(error, sqlite3.Error) else problem
+        except (StoreUnavailable, OSError) as error:
+            problem = "store_failing" if isinstance(error, StoreUnavailable) else problem
             if problem not in self._failures:
                 log.error(problem, why=str(error))
             self._failures[problem] = time.monotonic(), str(error)
+
+    def _notice_choices(self) -> None:
+        clearances = self._catalogue.choices.clearances
+        if self._catalogue.refresh():
+            self._follow_choices()
+        if self._catalogue.choices.clearances != clearances:
+            self._stations.core.refuse_all(Reason.LINE_CLEARED)
 
     def _follow_choices(self) -> None:
         product = self._catalogue.current
@@ -105,65 +123,49 @@ class Controller:
 
     def _store_settled(self, now_s: float) -> None:
         while entry := self._stations.core.settled():
-            cutter = min(self._cutters, key=lambda each: (not each.alive(now_s), each.load))
-            record = self._ledger.store(entry, self._catalogue.by_key[entry.product], cutter, now_s)
+            cutter = min(self._cutters, key=lambda each: (not each.alive(now_s), each.workload))
+            sheet = self._ledger.store(entry, self._catalogue.by_key[entry.product], cutter, now_s)
             self._stations.core.stored()
-            if not record:
+            if sheet:
+                self._note(sheet, now_s)
+            else:
                 self.metrics.gaps.labels(entry.refusal).inc()
-                continue
-            self._recent.append((now_s, record))
-            self.metrics.sheet_stored(record)
-            if self._settings.camera.source != "folder":  # its pictures come round again
-                self._dirt.see(record)
-            log.info(
-                "sheet",
-                sheet_id=record.sheet_id,
-                outcome=record.outcome,
-                reason=record.reason,
-                punches=len(record.patches),
-            )
 
-    def _survey(self, now_s: float, hold_infeed: bool, belt: BeltState | None) -> None:
-        camera, ports = self._stations.camera(now_s), self._stations.worker_ports(now_s)
-        recent = [record for at_s, record in self._recent if now_s - at_s < _RECENT_S]
-        unseen = [record.reason for record in recent if record.outcome == "not_inspected"]
-        patched = [record for record in recent if record.patches]
-        self._failures = {problem: each for problem, each in self._failures.items() if now_s - each[0] < 2}
-        free_bytes, calibration = shutil.disk_usage(self._settings.data_dir).free, self._catalogue.current.calibration
-        found: dict[str, object] = {
-            **{problem: why for problem, (_, why) in self._failures.items()},
-            "camera_down": not camera,
-            "camera_fault": camera and camera.fault and f"{camera.fault.replace('_', ' ')} {camera.detail}",
-            "no_worker": not ports,
-            "cutter_down": ", ".join(cutter.name for cutter in self._cutters if not cutter.alive(now_s)),
-            "not_inspecting": len(unseen) >= 3 and unseen[-1].replace("_", " "),
-            "lens_dirt": ", ".join(where_in_view(spot, calibration.mm_per_px) for spot in self._dirt.found_px[:3]),
-            "hold_infeed": hold_infeed,
-            "disk_low": free_bytes < self._settings.store.free_gb * 0.9e9,
-            "no_templates": sum("no_templates" in record.flags for record in patched) >= 3,
-            "no_stock": bool(patched)
-            and "no_plugs" in patched[-1].flags
-            and "no_templates" not in patched[-1].flags
-            and any(c.settings.punch for c in self._cutters),
-        }
-        targets = [("camera", camera.metrics_port if camera else 0), *(("worker", port) for port in ports)]
-        targets += [("cutter", cutter.metrics_port) for cutter in self._cutters if cutter.alive(now_s)]
-        self.health = Health(
-            at_s=now_s,
-            problems=[Problem(code, "" if detail is True else str(detail)) for code, detail in found.items() if detail],
-            moving=bool(recent) and now_s - self._recent[-1][0] < 10,
-            belt_running=belt.running if belt else None,
-            product=self._catalogue.current.name,
-            observing=not any(cutter.settings.punch for cutter in self._cutters),
-            targets=[(process, port) for process, port in targets if port],
+    def _note(self, sheet: StoredSheet, now_s: float) -> None:
+        self._recent.append((now_s, sheet))
+        self.metrics.sheet_stored(sheet)
+        comes_round_again = self._settings.camera.source == "folder"
+        if sheet.outcome is not Outcome.NOT_INSPECTED and not comes_round_again:
+            self._repeats.see(sheet.defects)
+        log.info(
+            "sheet", sheet_id=sheet.sheet_id, outcome=sheet.outcome, reason=sheet.reason, punches=len(sheet.patches)
         )
-        backlogs = {cutter.name: cutter.backlog for cutter in self._cutters}
-        self.metrics.survey(
-            self.health, len(ports), self._stations.core.waiting, backlogs, free_bytes, self._stations.wire.rejected
+
+    def _check_health(self, now_s: float, hold_infeed: bool, belt: BeltState | None) -> None:
+        self._failures = {code: each for code, each in self._failures.items() if now_s - each[0] < _FAILURE_LASTS_S}
+        seen = Observations(
+            now_s=now_s,
+            product=self._catalogue.current,
+            camera=self._stations.camera(now_s),
+            worker_ports=self._stations.worker_ports(now_s),
+            cutter_ports={cutter.name: cutter.metrics_port for cutter in self._cutters if cutter.alive(now_s)},
+            recent=list(self._recent),
+            failures={code: why for code, (_, why) in self._failures.items()},
+            repeats_px=self._repeats.confirmed_px,
+            belt=belt,
+            hold_infeed=hold_infeed,
+            free_bytes=shutil.disk_usage(self._settings.data_dir).free,
+        )
+        self.health = diagnose(seen, self._settings)
+        self.metrics.health_checked(self.health, seen)
+        self.metrics.queues(
+            waiting=self._stations.core.waiting,
+            backlogs={cutter.name: cutter.workload.jobs for cutter in self._cutters},
+            rejections=self._stations.wire.rejected,
         )
 
     def _keep_house(self, now_s: float) -> None:
-        if now_s - self._pruned_s > _PRUNE_S:
+        if now_s - self._pruned_s > _PRUNE_EVERY_S:
             self._pruned_s = now_s
             self.metrics.pictures.set(pictures.prune(self._database, self._settings.data_dir, self._settings.store))
             strips = [row for row in stock.loaded(self._database) if row["id"] in self._catalogue.current.strips]

@@ -8,12 +8,17 @@ from pathlib import Path
 import ezdxf
 from pydantic import ValidationError
 
-from line_service.cutter.protocol import Accepted, FromCutter, Job, Report, Signals, Status
+from line_service.cutter.protocol import Accepted, FromCutter, Signals, Status
+from line_service.domain.job import Job, Report
 
 
 class FolderLink:
+    """Writes each job as a folder, and reads the cutter's status and reports from files."""
+
     def __init__(self, folder: Path) -> None:
-        self._folder, self._accepted, self._status = folder, list[FromCutter](), b""
+        self._folder = folder
+        self._accepted: list[FromCutter] = []  # writing a job counts as its acceptance
+        self._status = b""
         self._reports: dict[tuple[int, str], Path] = {}
         for part in "jobs", "reports", ".staging", ".sent":
             (folder / part).mkdir(parents=True, exist_ok=True)
@@ -37,14 +42,17 @@ class FolderLink:
         self._accepted.append(Accepted(sequence=job.sequence))
 
     def signal(self, signals: Signals) -> None:
-        (partial := self._folder / ".staging" / "signals.json").write_text(signals.model_dump_json())
+        partial = self._folder / ".staging" / "signals.json"
+        partial.write_text(signals.model_dump_json())
         partial.replace(self._folder / "signals.json")
 
     def poll(self) -> list[FromCutter]:
-        heard, self._accepted = [*self._accepted, *self._read_status()], []
+        heard = [*self._accepted, *self._read_status()]
+        self._accepted = []
         for path in sorted((self._folder / "reports").glob("*.json"))[:64]:
             with suppress(ValidationError, UnicodeDecodeError, FileNotFoundError):  # still being written
-                heard.append(report := Report.model_validate_json(path.read_text("utf-8-sig")))
+                report = Report.model_validate_json(path.read_text("utf-8-sig"))
+                heard.append(report)
                 self._reports[report.sequence, report.sheet_id] = path
         return heard
 

@@ -1,9 +1,9 @@
 """Opens the link that the config names. Each is imported only when used, as two of them are extras."""
 
+from line_service.config.settings import Settings
 from line_service.cutter.protocol import Link
 from line_service.cutter.zeromq import ZeromqLink
-from line_service.keys import keys_for
-from line_service.settings import Settings
+from line_service.transport.keys import keys_for
 
 
 def open_link(settings: Settings, name: str) -> Link:
@@ -15,5 +15,6 @@ def open_link(settings: Settings, name: str) -> Link:
     if cutter.link == "opcua":
         from line_service.cutter.opcua import OpcuaLink
 
-        return OpcuaLink(endpoint := settings.cutter_endpoint(name), keys_for(endpoint, settings.keys))
+        endpoint = settings.cutter_endpoint(name)
+        return OpcuaLink(endpoint, keys_for(endpoint, settings.keys))
     return ZeromqLink(settings.cutter_endpoint(name), settings.keys)

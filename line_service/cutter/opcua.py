@@ -12,13 +12,18 @@ from asyncua.server.user_managers import UserManager
 from pydantic import ValidationError
 
 from configs import UserError
-from line_service.cutter.protocol import Accepted, FromCutter, Job, Report, Signals, Status
-from line_service.keys import ALLOWED, OPCUA_URI
-from line_service.messages import BeltState
+from line_service.cutter.protocol import Accepted, FromCutter, Signals, Status
+from line_service.domain.belt import BeltState
+from line_service.domain.job import Job, Report
+from line_service.transport.keys import ALLOWED, OPCUA_URI
 
 NAMESPACE = "urn:veneer-line"
 _TYPES = ua.VariantType
-_TEXT, _FLAG, _COUNT, _REAL = (_TYPES.String, ""), (_TYPES.Boolean, False), (_TYPES.Int64, 0), (_TYPES.Double, 0.0)
+# Each node's type and first value:
+_TEXT = _TYPES.String, ""
+_FLAG = _TYPES.Boolean, False
+_COUNT = _TYPES.Int64, 0
+_REAL = _TYPES.Double, 0.0
 _OURS: dict[str, tuple[Any, Any]] = {
     **dict.fromkeys(
         ["ResultId", "JobId", "PartId", "InternalRecipeId", "InternalConfigurationId", "ResultContent", "Grade"], _TEXT
@@ -54,6 +59,8 @@ class _Gate(UserManager):  # type: ignore[misc]
 
 
 class OpcuaLink:
+    """The controller is the server, and the PLC reads and writes its nodes."""
+
     def __init__(self, endpoint: str, keys: Path | None) -> None:
         """With keys, clients need a listed certificate."""
         self._server = server = sync.Server()
@@ -61,29 +68,37 @@ class OpcuaLink:
             server.set_endpoint(endpoint)
             server.set_server_name("veneer-line")
             server.tloop.post(server.aio_obj.set_application_uri(OPCUA_URI))
-            server.aio_obj.iserver.set_user_manager(
-                _Gate([file.read_bytes() for file in (keys / ALLOWED).glob("*.der")] if keys else None)
-            )
-            policies = ua.SecurityPolicyType
-            server.set_security_policy([policies.Basic256Sha256_SignAndEncrypt if keys else policies.NoSecurity])
-            if keys:
-                server.tloop.post(server.aio_obj.load_certificate(keys / "opcua.der"))
-                server.tloop.post(server.aio_obj.load_private_key(keys / "opcua.pem"))
-            space = server.register_namespace(NAMESPACE)
-            line = server.nodes.objects.add_object(ua.NodeId("VeneerLine", space), f"{space}:VeneerLine")
-            self._nodes = {
-                name: line.add_variable(
-                    ua.NodeId(name, space), f"{space}:{name}", ua.Variant(value, kind), datatype=ua.NodeId(kind.value)
-                )
-                for name, (kind, value) in (_OURS | _THEIRS).items()
-            }
-            for name in _THEIRS:
-                self._nodes[name].set_writable()
+            self._secure(keys)
+            self._nodes = self._add_nodes()
             server.start()
         except OSError as error:
             server.tloop.stop()
             raise UserError(f"cannot use {endpoint}: {error.strerror}") from None
-        self._shown, self._confirmed, self._status = 0, 0, Status(belt=BeltState(running=False))
+        self._shown = 0  # the sequence of the job on offer
+        self._confirmed = 0
+        self._status = Status(belt=BeltState(running=False))
+
+    def _secure(self, keys: Path | None) -> None:
+        server, policies = self._server, ua.SecurityPolicyType
+        certificates = [file.read_bytes() for file in (keys / ALLOWED).glob("*.der")] if keys else None
+        server.aio_obj.iserver.set_user_manager(_Gate(certificates))
+        server.set_security_policy([policies.Basic256Sha256_SignAndEncrypt if keys else policies.NoSecurity])
+        if keys:
+            server.tloop.post(server.aio_obj.load_certificate(keys / "opcua.der"))
+            server.tloop.post(server.aio_obj.load_private_key(keys / "opcua.pem"))
+
+    def _add_nodes(self) -> dict[str, Any]:
+        space = self._server.register_namespace(NAMESPACE)
+        line = self._server.nodes.objects.add_object(ua.NodeId("VeneerLine", space), f"{space}:VeneerLine")
+        nodes = {}
+        for name, (kind, value) in (_OURS | _THEIRS).items():
+            first = ua.Variant(value, kind)
+            nodes[name] = line.add_variable(
+                ua.NodeId(name, space), f"{space}:{name}", first, datatype=ua.NodeId(kind.value)
+            )
+            if name in _THEIRS:
+                nodes[name].set_writable()
+        return nodes
 
     def offer(self, job: Job, templates: dict[str, bytes]) -> None:
         if job.sequence == self._shown:
@@ -116,7 +131,8 @@ class OpcuaLink:
         self._write(Heartbeat=signals.beat, HoldInfeed=signals.hold_infeed, VoidThrough=signals.void_through)
 
     def poll(self) -> list[FromCutter]:
-        values, heard = self._server.tloop.post(self._read()), list[FromCutter]()
+        values = self._server.tloop.post(self._read())
+        heard: list[FromCutter] = []
         with suppress(ValidationError):
             belt = BeltState(
                 running=values["BeltRunning"],

@@ -4,13 +4,17 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from line_service.cutter.protocol import FROM_CUTTER, Confirmed, FromCutter, Job, Report, Signals
-from line_service.wire import Wire
+from line_service.cutter.protocol import FROM_CUTTER, Confirmed, FromCutter, Signals
+from line_service.domain.job import Job, Report
+from line_service.transport.wire import Wire
 
 
 class ZeromqLink:
+    """Answers whichever peer spoke last."""
+
     def __init__(self, endpoint: str, keys: Path | None) -> None:
-        self._wire, self._peer = Wire(endpoint, keys, FROM_CUTTER, listen=True, most_mb=1), b""
+        self._wire = Wire(endpoint, keys, FROM_CUTTER, listen=True, most_mb=1)
+        self._peer = b""
 
     def offer(self, job: Job, templates: dict[str, bytes]) -> None:
         self._send(job, [templates.get(punch.template or "", b"") for punch in job.punches])

@@ -7,98 +7,98 @@ import numpy as np
 import shapely
 from shapely import Polygon
 
-from line_service.grading.dies import Patcher
-from line_service.grading.placing import HALF, NORMALS, SLACK_MM, Points, Punch, Stamp, Stamps, grown, reach
+from camera.geometry import Points
+from line_service.config.dies import Patcher
+from line_service.domain.codes import Obstacle
+from line_service.grading.placing import HALF, NORMALS, SLACK_MM, Placement, Stamp, Stamps, grown, reach
 
 Group = frozenset[int]  # indices into the sheet's defects
-Cover = tuple[Punch, ...]
+Cover = tuple[Placement, ...]
 
 _TRIES_PER_STAMP = 6
 
 
 class Coverer:
-    def __init__(
-        self,
-        patcher: Patcher,
-        stamps: Stamps,
-        sheet: Polygon,
-        shapes: list[Polygon],
-        keep_whole: list[bool],
-        forbidden: set[int],
-    ) -> None:
-        self.patcher, self.stamps, self.shapes = patcher, stamps, shapes
-        self.reaches = np.array([reach(shapely.get_coordinates(shape)) for shape in shapes])
-        self._boxes = np.ascontiguousarray((shapely.bounds(shapes) * (1, 1, -1, -1)).T) - SLACK_MM
-        self._untouchable = {index for index, keep in enumerate(keep_whole) if keep} | forbidden
-        self._inside = grown(sheet, -patcher.edge_mm - SLACK_MM)
-        self._inside_reach = (
-            reach(shapely.get_coordinates(self._inside))
-            if not self._inside.is_empty
-            else np.full(len(NORMALS), -np.inf)
-        )
-        self._reachable = shapely.covers(grown(sheet, -patcher.edge_mm - patcher.margin_mm), shapes)
-        self._singles: dict[Group, Iterator[Punch]] = {}
+    """Knows one sheet's geometry. A punch takes all of an `untouchable` defect, or keeps clear of it."""
 
-    def covers(self, group: Group, punches: int, placed: Sequence[Punch]) -> Iterator[Cover]:
+    def __init__(
+        self, patcher: Patcher, stamps: Stamps, sheet: Polygon, shapes: list[Polygon], untouchable: set[int]
+    ) -> None:
+        self.patcher = patcher
+        self.stamps = stamps
+        self.shapes = shapes
+        self.reaches = np.array([reach(shapely.get_coordinates(shape)) for shape in shapes])
+        # Right and bottom are negated, so that one comparison tests all four sides.
+        self._boxes = np.ascontiguousarray((shapely.bounds(shapes) * (1, 1, -1, -1)).T) - SLACK_MM
+        self._untouchable = untouchable
+        self._inside = grown(sheet, -patcher.edge_mm - SLACK_MM)  # where a patch may lie
+        self._inside_reach: Points = np.full(len(NORMALS), -np.inf)
+        if not self._inside.is_empty:
+            self._inside_reach = reach(shapely.get_coordinates(self._inside))
+        self._reachable = shapely.covers(grown(sheet, -patcher.edge_mm - patcher.margin_mm), shapes)
+        self._singles: dict[Group, Iterator[Placement]] = {}
+
+    def covers(self, group: Group, punches: int, placed: Sequence[Placement]) -> Iterator[Cover]:
         """A few covers of so many punches that keep their distance from those `placed`, least area first."""
         if not all(self._reachable[index] for index in group):
             return
         if punches == 1:
-            if group not in self._singles:
-                self._singles[group] = self._places(self._shape(group), group)
-            self._singles[group], known = tee(self._singles[group])
-            yield from ((punch,) for punch in known if self.spaced(punch, placed))
+            yield from ((punch,) for punch in self._single_places(group) if self._spaced(punch, placed))
             return
         for pieces in self._cuts(group, punches):
-            cover: list[Punch] = []
-            for piece in pieces:
-                if not (
-                    punch := next((p for p in self._places(piece, group) if self.spaced(p, [*placed, *cover])), None)
-                ):
-                    break
-                cover.append(punch)
-            else:
-                yield tuple(cover)
+            if cover := self._cover_each(pieces, group, placed):
+                yield cover
 
-    def spaced(self, punch: Punch, others: Sequence[Punch]) -> bool:
+    def _single_places(self, group: Group) -> Iterator[Placement]:
+        """Each is worked out only when first wanted, and then remembered."""
+        if group not in self._singles:
+            self._singles[group] = self._places(self._shape(group), group)
+        self._singles[group], places = tee(self._singles[group])
+        return places
+
+    def _cover_each(self, pieces: list[shapely.Geometry], group: Group, placed: Sequence[Placement]) -> Cover | None:
+        cover: list[Placement] = []
+        for piece in pieces:
+            punch = next((each for each in self._places(piece, group) if self._spaced(each, [*placed, *cover])), None)
+            if not punch:
+                return None
+            cover.append(punch)
+        return tuple(cover)
+
+    def _spaced(self, punch: Placement, others: Sequence[Placement]) -> bool:
+        """Whether it leaves a bridge to each of the others, or overlaps it well."""
         gap = self.patcher.bridge_mm + SLACK_MM
         left, top, right, bottom = punch.box
         for other in others:
             box = other.box
             near = box[0] < right + gap and left < box[2] + gap and box[1] < bottom + gap and top < box[3] + gap
-            if (
-                near
-                and shapely.dwithin(punch.shape, other.shape, gap)
-                and not (self.patcher.overlapping and punch.overlaps(other))
-            ):
+            too_close = near and shapely.dwithin(punch.shape, other.shape, gap)
+            if too_close and not (self.patcher.overlapping and punch.overlaps(other)):
                 return False
         return True
 
-    def why_not(self, index: int) -> str:
+    def why_not(self, index: int) -> Obstacle:
         """The first rule that stands in the way of patching one defect."""
-        group, counts = frozenset([index]), range(1, self.most_punches + 1)
         if not self._reachable[index]:
-            return "near_edge"
+            return Obstacle.NEAR_EDGE
+        group = frozenset([index])
+        counts = range(1, self.most_punches + 1)
         if any(next(self.covers(group, count, []), None) for count in counts):
-            return "patch_spacing"
-        cuts: list[list[shapely.Geometry]] = [
-            [self.shapes[index]],
-            *(pieces for count in counts[1:] for pieces in self._cuts(group, count)),
-        ]
-        if not (
-            cuts := [
-                pieces
-                for pieces in cuts
-                if all(next(self.stamps.centres(shapely.get_coordinates(p)), None) for p in pieces)
-            ]
-        ):
-            return "too_large"
-        everything = frozenset(self._untouchable)
-        return (
-            "would_cut_knot"
-            if any(all(next(self._places(p, everything), None) for p in pieces) for pieces in cuts)
-            else "near_edge"
-        )
+            return Obstacle.PATCH_SPACING
+        cuts: list[list[shapely.Geometry]] = [[self.shapes[index]]]
+        cuts += [pieces for count in counts[1:] for pieces in self._cuts(group, count)]
+        cuts = [pieces for pieces in cuts if all(map(self._fits_a_die, pieces))]
+        if not cuts:
+            return Obstacle.TOO_LARGE
+        if any(all(map(self._fits_but_for_knots, pieces)) for pieces in cuts):
+            return Obstacle.WOULD_CUT_KNOT
+        return Obstacle.NEAR_EDGE
+
+    def _fits_a_die(self, piece: shapely.Geometry) -> bool:
+        return next(self.stamps.centres(shapely.get_coordinates(piece)), None) is not None
+
+    def _fits_but_for_knots(self, piece: shapely.Geometry) -> bool:
+        return next(self._places(piece, frozenset(self._untouchable)), None) is not None
 
     @property
     def most_punches(self) -> int:
@@ -109,15 +109,15 @@ class Coverer:
             self.shapes[min(group)] if len(group) == 1 else shapely.union_all([self.shapes[index] for index in group])
         )
 
-    def _places(self, piece: shapely.Geometry, group: Group) -> Iterator[Punch]:
+    def _places(self, piece: shapely.Geometry, group: Group) -> Iterator[Placement]:
         for stamp, centres in self.stamps.centres(shapely.get_coordinates(piece)):
-            if punch := self._allowed(Punch(stamp, centres[0]), piece, group):  # nearly always
+            if punch := self._allowed(Placement(stamp, centres[0]), piece, group):  # nearly always
                 yield punch
             for centre in _spread(self._clear(stamp, centres[1:], group)):
-                if punch := self._allowed(Punch(stamp, centre), piece, group):
+                if punch := self._allowed(Placement(stamp, centre), piece, group):
                     yield punch
 
-    def _allowed(self, punch: Punch, piece: shapely.Geometry, group: Group) -> Punch | None:
+    def _allowed(self, punch: Placement, piece: shapely.Geometry, group: Group) -> Placement | None:
         knots = (self.near(punch.box) & self._untouchable) - group
         if any(shapely.dwithin(punch.shape, self.shapes[index], SLACK_MM) for index in knots):
             return None
@@ -152,10 +152,11 @@ class Coverer:
                 shapely.box(a - seam, c - seam, b + seam, d + seam) for a, b in pairwise(xs) for c, d in pairwise(ys)
             ]
             pieces = shapely.intersection(shape, cells).tolist()
-            if all(
-                piece.area and self.stamps.wide_enough(reach(shapely.get_coordinates(piece))).any() for piece in pieces
-            ):
+            if all(piece.area and self._may_fit(piece) for piece in pieces):
                 yield pieces
+
+    def _may_fit(self, piece: shapely.Geometry) -> bool:
+        return bool(self.stamps.wide_enough(reach(shapely.get_coordinates(piece))).any())
 
 
 def _spread(centres: Points) -> Points:

@@ -5,8 +5,9 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from line_service.grading.recipe import Allowance, Grade, Recipe
-from line_service.record import Defect, Grain, Limit, Point
+from line_service.config.recipe import Allowance, Grade, Group, Recipe, Rule
+from line_service.domain.base import Grain, Point
+from line_service.domain.plan import Defect, Limit
 
 
 class Budget(NamedTuple):
@@ -29,6 +30,13 @@ class Demands:
     budgets: list[Budget]
     most_patches: float
 
+    def must_go(self) -> set[int]:
+        """The ids of the defects that would break a rule even alone."""
+        ids = {limit.defect_ids[0] for limit in self.too_large}
+        for budget in self.budgets:
+            ids |= {defect for defect, share in budget.shares.items() if share > budget.allowed}
+        return ids
+
     def broken(self, removed: Collection[int], patches: int) -> list[Limit]:
         limits = [limit for limit in self.too_large if limit.defect_ids[0] not in removed]
         for budget in self.budgets:
@@ -44,55 +52,72 @@ def _limit(grade: str, rule: str, found: float, allowed: float, defects: list[in
     return Limit(grade=grade, rule=rule, found=round(found, 1), allowed=round(allowed, 1), defect_ids=defects)
 
 
+class Grading(NamedTuple):
+    """The `rank` of the best grade met, or the number of grades if none is, and what the grade above it forbids."""
+
+    rank: int
+    limits: list[Limit]
+
+
 class Grader:
+    """Works out once what each grade `demands` of one sheet, so that any set of patches is then quick to grade."""
+
     def __init__(self, recipe: Recipe, size_mm: Point, grain: Grain, defects: list[Defect]) -> None:
-        self._recipe, across = recipe, int(grain == "across")
-        self._width_mm, self._length_mm = size_mm[across], size_mm[1 - across]
+        self._recipe = recipe
+        self._across_axis = 1 if grain == "across" else 0  # the axis that crosses the grain
+        self._width_mm = size_mm[self._across_axis]
+        self._length_mm = size_mm[1 - self._across_axis]
         self._area_m2 = self._width_mm * self._length_mm / 1e6
         self._sized: dict[str, list[tuple[Defect, float]]] = {name: [] for name in recipe.groups}
         for defect in defects:
-            group = recipe.groups[name := recipe.group_of(defect.kind)]
-            extent = [point[across] for point in defect.outline_mm]
-            size = (
-                round(max(extent) - min(extent), 2)
-                if (group.measure or recipe.measure) == "across"
-                else defect.length_mm
-            )
-            if size >= (recipe.ignore_below_mm if group.ignore_below_mm is None else group.ignore_below_mm):
+            name = recipe.group_of(defect.kind)
+            group = recipe.groups[name]
+            size = self._size_mm(defect, group)
+            least_mm = recipe.ignore_below_mm if group.ignore_below_mm is None else group.ignore_below_mm
+            if size >= least_mm:
                 self._sized[name].append((defect, size))
         self.demands = [self._demands(grade) for grade in recipe.grades]
 
-    def grade(self, removed: Collection[int] = (), patches: int = 0) -> tuple[int, list[Limit]]:
-        """The rank of the best grade met, or the number of grades if none is, and what the grade above it forbids."""
+    def grade(self, removed: Collection[int] = (), patches: int = 0) -> Grading:
         above: list[Limit] = []
         for rank, demands in enumerate(self.demands):
-            if not (broken := demands.broken(removed, patches)):
-                return rank, above
+            broken = demands.broken(removed, patches)
+            if not broken:
+                return Grading(rank, above)
             above = broken
-        return len(self.demands), above
+        return Grading(len(self.demands), above)
+
+    def _size_mm(self, defect: Defect, group: Group) -> float:
+        if (group.measure or self._recipe.measure) == "longest":
+            return defect.length_mm
+        across = [point[self._across_axis] for point in defect.outline_mm]
+        return round(max(across) - min(across), 2)
 
     def _demands(self, grade: Grade) -> Demands:
-        too_large, budgets = [], []
+        too_large = []
+        budgets = []
         for group, rule in grade.limits.items():
-            by_share = None if rule.longest_share is None else rule.longest_share * self._length_mm
             for defect, size in self._sized[group]:
-                checks = (
-                    ("largest_mm", size, rule.largest_mm),
-                    ("longest_mm", defect.length_mm, rule.longest_mm),
-                    ("longest_share", defect.length_mm, by_share),
-                    ("widest_mm", defect.width_mm, rule.widest_mm),
-                )
-                too_large += [
-                    _limit(grade.name, f"{group}.{key}", found, most, [defect.id])
-                    for key, found, most in checks
-                    if most is not None and found > most
-                ]
+                for key, found, allowed in self._checks(defect, size, rule):
+                    if allowed is not None and found > allowed:
+                        too_large.append(_limit(grade.name, f"{group}.{key}", found, allowed, [defect.id]))
             sizes = {defect.id: size for defect, size in self._sized[group]}
-            if (count := self._count(rule)) < math.inf:
+            count = self._count(rule)
+            if count < math.inf:
                 budgets.append(Budget(f"{group}.count", dict.fromkeys(sizes, 1), count))
             if rule.summed_mm_per_m2 is not None:
                 budgets.append(Budget(f"{group}.summed_mm_per_m2", sizes, rule.summed_mm_per_m2 * self._area_m2))
         return Demands(grade.name, too_large, budgets, self._count(grade.patches))
+
+    def _checks(self, defect: Defect, size: float, rule: Rule) -> list[tuple[str, float, float | None]]:
+        """Each limit on a single defect: its key, what was found, and what is allowed."""
+        by_share = None if rule.longest_share is None else rule.longest_share * self._length_mm
+        return [
+            ("largest_mm", size, rule.largest_mm),
+            ("longest_mm", defect.length_mm, rule.longest_mm),
+            ("longest_share", defect.length_mm, by_share),
+            ("widest_mm", defect.width_mm, rule.widest_mm),
+        ]
 
     def _count(self, allowance: Allowance) -> float:
         rates = (
@@ -100,9 +125,13 @@ class Grader:
             (allowance.per_m2, self._area_m2),
             (allowance.per_m_of_width, self._width_mm / 1000),
         )
-        exact = min((round(rate * amount, 6) for rate, amount in rates if rate is not None), default=None)
-        if exact is None:
+        counts = [round(rate * amount, 6) for rate, amount in rates if rate is not None]
+        if not counts:
             return math.inf
-        return {"down": math.floor(exact), "nearest": math.floor(exact + 0.5), "up": math.ceil(exact)}[
-            self._recipe.rounding
-        ]
+        match self._recipe.rounding:
+            case "down":
+                return math.floor(min(counts))
+            case "nearest":
+                return math.floor(min(counts) + 0.5)
+            case "up":
+                return math.ceil(min(counts))

@@ -10,11 +10,10 @@ from numpy.typing import NDArray
 from scipy.spatial import ConvexHull
 from shapely import Polygon, affinity
 
+from camera.geometry import Points
 from configs import UserError
-from line_service.grading.dies import Patcher
-from line_service.record import Grain
-
-Points = NDArray[np.floating]
+from line_service.config.dies import Die, Patcher
+from line_service.domain.base import Grain
 
 # A convex shape is known by how far it reaches in each of these directions, which makes fitting a matrix product.
 _TURNS = np.linspace(0, 2 * np.pi, 48, endpoint=False)
@@ -27,6 +26,7 @@ SLACK_MM = 0.03  # covers the rounding of outlines in a record, and arcs drawn a
 
 
 def reach(points: Points) -> Points:
+    """The support function: how far the points extend along each of the `NORMALS`."""
     return np.asarray((points @ NORMALS.T).max(0))
 
 
@@ -62,7 +62,9 @@ class Stamp:
 
 
 @dataclass(frozen=True, eq=False)
-class Punch:
+class Placement:
+    """A stamp at a place on the sheet."""
+
     stamp: Stamp
     centre: Points
 
@@ -76,41 +78,46 @@ class Punch:
         return x - left, y - top, x + right, y + bottom
 
     def takes(self, shape: shapely.Geometry) -> bool:
+        """Whether the shape lies inside it, with the margin."""
         if self.stamp.convex:
-            return bool(
-                ((shapely.get_coordinates(shape) - self.centre) @ self.stamp.sides[:2] + self.stamp.sides[2]).max() <= 0
-            )
+            points = shapely.get_coordinates(shape) - self.centre
+            beyond_sides = points @ self.stamp.sides[:2] + self.stamp.sides[2]
+            return bool(beyond_sides.max() <= 0)
         return self.stamp.takes.covers(shapely.transform(shape, lambda points: points - self.centre))
 
-    def overlaps(self, other: "Punch") -> bool:
-        return self.stamp.core.intersects(
-            shapely.transform(other.stamp.core, lambda points: points + other.centre - self.centre)
-        )
+    def overlaps(self, other: "Placement") -> bool:
+        """Deeply enough to leave no sliver between the two plugs."""
+        its_core = shapely.transform(other.stamp.core, lambda points: points + other.centre - self.centre)
+        return self.stamp.core.intersects(its_core)
+
+
+def _stamp(die: Die, angle_deg: float, patcher: Patcher) -> Stamp | None:
+    """None if the margin leaves no room in the die."""
+    shape = affinity.rotate(die.polygon(), angle_deg, (0, 0))
+    takes = grown(shape, -patcher.margin_mm - SLACK_MM)
+    if takes.is_empty:
+        return None
+    outline = shapely.get_coordinates(shape)[:-1]
+    return Stamp(
+        die=die.name,
+        angle_deg=angle_deg,
+        outline=outline,
+        area_mm2=shape.area,
+        takes=takes,
+        core=grown(shape, -patcher.overlap_mm / 2 - SLACK_MM),
+        convex=shape.convex_hull.area < 1.0001 * shape.area,
+        reach=reach(outline),
+        takes_reach=reach(shapely.get_coordinates(takes)),
+    )
 
 
 class Stamps:
+    """Every die at every angle, for one direction of grain."""
+
     def __init__(self, patcher: Patcher, grain: Grain) -> None:
-        made = []
-        for die in patcher.dies:
-            for angle in die.angles_deg:
-                angle = (angle + 90 * (grain == "along")) % 360
-                shape = affinity.rotate(die.polygon(), angle, (0, 0))
-                takes, core = (grown(shape, -by - SLACK_MM) for by in (patcher.margin_mm, patcher.overlap_mm / 2))
-                if not takes.is_empty:
-                    outline, convex = shapely.get_coordinates(shape)[:-1], shape.convex_hull.area < 1.0001 * shape.area
-                    made.append(
-                        Stamp(
-                            die.name,
-                            angle,
-                            outline,
-                            shape.area,
-                            takes,
-                            core,
-                            convex,
-                            reach(outline),
-                            reach(shapely.get_coordinates(takes)),
-                        )
-                    )
+        grain_deg = 90 if grain == "along" else 0
+        every = (_stamp(die, (angle + grain_deg) % 360, patcher) for die in patcher.dies for angle in die.angles_deg)
+        made = [stamp for stamp in every if stamp]
         if not made:
             raise UserError("the margin leaves no room in any die")
         self.smallest_first = sorted(made, key=lambda stamp: stamp.area_mm2)
@@ -120,14 +127,15 @@ class Stamps:
 
     def wide_enough(self, reaches: Points) -> NDArray[np.bool_]:
         """(..., stamps): a quick test that every fit passes, and few misfits do."""
-        return np.asarray(((reaches[..., :HALF] + reaches[..., HALF:])[..., None, :] <= self._widths).all(-1))
+        widths = reaches[..., :HALF] + reaches[..., HALF:]
+        return np.asarray((widths[..., None, :] <= self._widths).all(-1))
 
     def centres(self, points: Points) -> Iterator[tuple[Stamp, Points]]:
         """Each stamp that may take the points, smallest first, with centres to try, the most central first."""
         needed = reach(points)
         for index in np.flatnonzero(self.wide_enough(needed)):
             stamp = self.smallest_first[index]
-            least = needed - stamp.takes_reach
+            least = needed - stamp.takes_reach  # how far the centre must lie in each direction
             low, high = least[_AXES], -least[_AXES + HALF]
             centres = low + _GRID * (high - low)
             centres = centres[(centres @ NORMALS.T >= least).all(1)]

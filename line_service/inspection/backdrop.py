@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from camera.belt_colour import SAME, Colour, belt_colour
-from line_service.record import NotInspectedError
+from line_service.domain.codes import Reason
+from line_service.domain.errors import NotInspectedError
 from models.detection.tone import sample_pixels, wood_colour
 
 _SAMPLES_PER_SIDE = 80
@@ -43,7 +44,7 @@ def find_backdrop(picture: NDArray[np.uint8]) -> Backdrop:
         pixels_of_wood = pixels[np.abs(pixels - belt).max(1) > SAME]
         if len(pixels_of_wood) < _LEAST_SHEET * len(pixels):
             raise NotInspectedError(
-                "black_frame" if belt.max() < 8 else "blown_out" if belt.min() > 245 else "no_sheet"
+                Reason.BLACK_FRAME if belt.max() < 8 else Reason.BLOWN_OUT if belt.min() > 245 else Reason.NO_SHEET
             )
         pixels = pixels_of_wood
     # A belt with a sheen or stains would otherwise pass for the wood when there is little of that.

@@ -9,13 +9,13 @@ from numpy.typing import NDArray
 from scipy.spatial.distance import pdist
 from shapely import Polygon
 
-from line_service.inspection.outline import Matrix, Sheet, covering, largest
-from line_service.record import Defect, Grain
+from camera.geometry import Affine, apply_affine
+from line_service.domain.base import Grain
+from line_service.domain.plan import Defect
+from line_service.inspection.detector_input import sheet_input
+from line_service.inspection.outline import Sheet, covering, largest
 from models.detection.detector import Detector
-from models.detection.tone import divisible
 
-_DARK = (14, 16, 16)
-_MOST_SKEW_DEG, _MOST_SCALE_ERROR = 5, 0.05  # the detector was trained to take these as they come
 _LEAST_MM = 2
 
 
@@ -26,37 +26,6 @@ class Call(NamedTuple):
     opening: Polygon | None = None
 
 
-def moved(matrix: Matrix, points: object) -> NDArray[np.float64]:
-    return np.asarray(np.asarray(points) @ matrix[:2, :2].T + matrix[:2, 2])
-
-
-def upright(picture: NDArray[np.uint8], sheet: Sheet, grain: Grain, zoom: float) -> tuple[NDArray[np.uint8], Matrix]:
-    """The sheet as a detector wants it, and the map from that back to the picture."""
-    box, skewed = sheet.box.grown(8), abs(np.degrees(sheet.skew_rad)) > _MOST_SKEW_DEG
-    left, top = max(box.left, 0), max(box.top, 0)
-    if skewed:
-        back = sheet.mm_to_px(1, "left") @ [[1, 0, -8], [0, 1, -8], [0, 0, 1]]
-        view = cv2.warpAffine(
-            picture,
-            back[:2],
-            [round(side) + 16 for side in sheet.size_px],
-            flags=cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP,
-        )
-    else:
-        view, back = picture[top : box.bottom, left : box.right], np.array([[1.0, 0, left], [0, 1, top], [0, 0, 1]])
-    if (belt := sheet.backdrop.belt) is not None and belt.max() > 60:
-        view = view.copy()
-        view[cv2.dilate(sheet.backdrop.like_belt(np.asarray(view, np.uint8), 0.5), np.ones((2, 2), np.uint8)) > 0] = (
-            _DARK
-        )
-    if abs(zoom - 1) > _MOST_SCALE_ERROR:
-        view = cv2.resize(view, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA if zoom < 1 else cv2.INTER_CUBIC)
-        back = back @ [[1 / zoom, 0, (1 / zoom - 1) / 2], [0, 1 / zoom, (1 / zoom - 1) / 2], [0, 0, 1]]
-    if grain == "across":
-        view, back = cv2.transpose(view), back[:, [1, 0, 2]]
-    return np.asarray(view, np.uint8), back
-
-
 def find_calls(
     detector: Detector,
     picture: NDArray[np.uint8],
@@ -65,11 +34,13 @@ def find_calls(
     mm_per_px: float,
     least_confidence: float | None,
 ) -> list[Call]:
-    view, back = upright(picture, sheet, grain, mm_per_px / detector.settings.mm_per_px)
+    posed = sheet_input(picture, sheet, grain, mm_per_px / detector.settings.mm_per_px)
     calls = []
-    for found in detector.detect(view, divisible(sheet.backdrop.wood)):
+    for found in detector.detect(posed.picture, posed.colour):
         if found.passes if least_confidence is None else found.confidence >= least_confidence:
-            shape = shapely.transform(covering(found.region.outline()), lambda points: moved(back, points))
+            shape = shapely.transform(
+                covering(found.region.outline()), lambda points: apply_affine(posed.to_source, points)
+            )
             if sheet.outline.intersection(shape).area >= 0.25 * shape.area:  # the rest is dirt on the belt
                 calls.append(Call(found.kind, found.confidence, shape))
     for opening in sheet.openings:
@@ -97,11 +68,11 @@ def _with_opening(calls: list[Call], opening: Polygon, kind: str) -> list[Call]:
     return [Call(kind, 1, shape, max(others, key=lambda each: each.area)), *kept]
 
 
-def measured(calls: list[Call], mm_to_px: Matrix) -> list[Defect]:
+def measured(calls: list[Call], mm_to_px: Affine) -> list[Defect]:
     px_to_mm, defects = np.linalg.inv(mm_to_px), list[Defect]()
     mm_per_px = abs(np.linalg.det(px_to_mm)) ** 0.5
     for call in calls:
-        points = moved(px_to_mm, shapely.get_coordinates(call.shape.exterior.simplify(0.2))[:-1])
+        points = apply_affine(px_to_mm, shapely.get_coordinates(call.shape.exterior.simplify(0.2))[:-1])
         length_mm = pdist(cv2.convexHull(points.astype(np.float32))[:, 0]).max(initial=0)
         gap = call.opening if call.opening and call.kind == "crack" else call.shape
         width_mm = 2 * shapely.maximum_inscribed_circle(gap, 0.25).length * mm_per_px

@@ -9,11 +9,12 @@ import shapely
 from numpy.typing import NDArray
 from shapely import Polygon
 
+from camera.geometry import Affine
+from line_service.domain.base import Point
+from line_service.domain.codes import Reason
+from line_service.domain.errors import NotInspectedError
 from line_service.inspection.backdrop import Backdrop, find_backdrop
-from line_service.record import NotInspectedError, Point
 from models.detection.region import Box, frame_of
-
-Matrix = NDArray[np.floating]
 
 _DUST_PX, _SPLINTER_PX = 5, 10
 _WIDEST_SPLIT_MM = 25  # pieces this close are one sheet
@@ -39,7 +40,7 @@ class Sheet:
     whole: bool  # it does not run off the picture
     openings: list[Opening]
 
-    def mm_to_px(self, mm_per_px: float, datum: str) -> Matrix:
+    def mm_to_px(self, mm_per_px: float, datum: str) -> Affine:
         cos, sin = np.cos(self.skew_rad), np.sin(self.skew_rad)
         placed = np.array([[cos, -sin, self.corner_px[0]], [sin, cos, self.corner_px[1]], [0, 0, 1]])
         across = [1 / mm_per_px, 0, 0] if datum == "left" else [-1 / mm_per_px, 0, self.size_px[0]]
@@ -73,17 +74,17 @@ def find_sheet(picture: NDArray[np.uint8], mm_per_px: float) -> Sheet:
     )
 
 
-def _axes(skew_rad: float) -> Matrix:
+def _axes(skew_rad: float) -> Affine:
     return np.array([[np.cos(skew_rad), np.sin(skew_rad)], [-np.sin(skew_rad), np.cos(skew_rad)]])
 
 
-def _rectangle(rim: Matrix, hull: NDArray[np.int32]) -> tuple[float, Matrix, Matrix]:
+def _rectangle(rim: Affine, hull: NDArray[np.int32]) -> tuple[float, Affine, Affine]:
     """The sheet's skew, and its extent along its own axes. Most of each side decides, so a splinter moves nothing."""
     corners = cv2.boxPoints(cv2.minAreaRect(hull))
     side = corners[1] - corners[0]
     skew = float((np.arctan2(side[1], side[0]) + np.pi / 4) % (np.pi / 2) - np.pi / 4)
 
-    def sides() -> list[Matrix]:
+    def sides() -> list[Affine]:
         """The points on the left, top, right and bottom side: how far along each lies, and how far out."""
         points = rim @ _axes(skew).T
         outward = [
@@ -120,7 +121,7 @@ def _rim(wood: NDArray[np.generic], mm_per_px: float) -> NDArray[np.int32]:
         cv2.findContours(wood, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0], key=cv2.contourArea, reverse=True
     )
     if not contours or (area := cv2.contourArea(contours[0])) < max(0.01 * wood.size, 256):
-        raise NotInspectedError("no_sheet")
+        raise NotInspectedError(Reason.NO_SHEET)
     rim = contours[0]
     for piece in (contour for contour in contours[1:8] if cv2.contourArea(contour) > 0.005 * area):
         if covering(cv2.convexHull(rim)).distance(covering(cv2.convexHull(piece))) * mm_per_px < _WIDEST_SPLIT_MM:

@@ -5,10 +5,11 @@ import numpy as np
 import shapely
 from numpy.typing import NDArray
 
-from line_service.inspection.defects import find_calls, moved
-from line_service.inspection.fitness import check_picture, grain_of
+from camera.geometry import apply_affine
+from line_service.inspection.defects import find_calls
 from line_service.inspection.outline import find_sheet
 from line_service.inspection.plugs import STRIP_MM_PER_PX
+from line_service.inspection.quality import check_picture, grain_of
 from models.detection.detector import Detector
 
 _CLEARANCE_MM = 4  # from the strip's edges and defects
@@ -33,7 +34,15 @@ def make_strip(scan: NDArray[np.uint8], mm_per_px: float, detector: Detector) ->
     ):
         for part in shapely.get_parts(shape) if not shape.is_empty else ():
             cv2.fillPoly(
-                usable, [moved(np.linalg.inv(to_scan), part.exterior.coords).round().astype(np.int32)], (value,)
+                usable, [apply_affine(np.linalg.inv(to_scan), part.exterior.coords).round().astype(np.int32)], (value,)
             )
     strip = cv2.merge([wood, usable])
     return np.asarray(cv2.rotate(strip, cv2.ROTATE_90_CLOCKWISE) if grain == "across" else strip, np.uint8)
+
+
+def usable_m2(strip: NDArray[np.uint8]) -> float:
+    return np.count_nonzero(strip[..., 3]) * STRIP_MM_PER_PX**2 / 1e6
+
+
+def decode_strip(png: bytes) -> NDArray[np.uint8]:
+    return cv2.cvtColor(cv2.imdecode(np.frombuffer(png, np.uint8), cv2.IMREAD_UNCHANGED), cv2.COLOR_BGRA2RGBA)

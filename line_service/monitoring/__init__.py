@@ -1,1 +1,1 @@
-"""Health, metrics and reports."""
+"""Health and metrics."""

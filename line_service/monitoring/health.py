@@ -4,12 +4,12 @@ import time
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from line_service.record import Point
-
 _STALE_S = 3
 
 
 class Advice(NamedTuple):
+    """What an operator is told of a problem."""
+
     stops: bool  # sheets are being diverted
     what: str
     do: str
@@ -60,6 +60,8 @@ ADVICE = {
 
 
 class Problem(NamedTuple):
+    """`code` is a key of `ADVICE`."""
+
     code: str
     detail: str = ""
 
@@ -70,6 +72,8 @@ class Problem(NamedTuple):
 
 @dataclass(frozen=True)
 class Health:
+    """The line as the controller last found it."""
+
     at_s: float = 0
     problems: list[Problem] = field(default_factory=list)
     moving: bool = False  # sheets are getting outcomes
@@ -79,8 +83,8 @@ class Health:
     targets: list[tuple[str, int]] = field(default_factory=list)  # the other processes, and their metrics ports
 
     def current(self) -> list[Problem]:
-        """The worst first. An old survey is itself the worst: an open port proves nothing."""
-        stuck = [Problem("controller_stuck")] * (time.monotonic() - self.at_s > _STALE_S)
+        """The worst first. An old diagnosis is itself the worst: an open port proves nothing."""
+        stuck = [Problem("controller_stuck")] if time.monotonic() - self.at_s > _STALE_S else []
         return sorted(stuck + self.problems, key=lambda problem: list(ADVICE).index(problem.code))
 
     @property
@@ -88,8 +92,3 @@ class Health:
         if problems := self.current():
             return "fault" if problems[0].advice.stops else "attention"
         return "running" if self.moving else "waiting"
-
-
-def where_in_view(spot_px: Point, mm_per_px: float) -> str:
-    across_mm, along_mm = (round(side * mm_per_px) for side in spot_px)
-    return f"{across_mm} mm from the left of the view and {along_mm} mm from its outfeed side"

@@ -6,17 +6,22 @@ from typing import get_args
 
 from prometheus_client import Counter, Gauge, Histogram, Info
 
-from line_service.cutter.protocol import State
+from line_service.config.product import Product
+from line_service.config.settings import Settings
+from line_service.domain.codes import Outcome
+from line_service.domain.job import JobState
+from line_service.domain.record import Record
+from line_service.monitoring.diagnosis import Observations
 from line_service.monitoring.health import ADVICE, Health
 from line_service.monitoring.stations import new_registry
-from line_service.product import Product
-from line_service.record import Outcome, Record
-from line_service.settings import Settings
 
+_IN_USE_S = 900
 _SECONDS = 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.35, 0.5, 0.7, 1, 1.5, 2, 3, 5, 10
 
 
 class Metrics:
+    """Everything that the controller exports, in one `registry`."""
+
     def __init__(self, settings: Settings) -> None:
         self.registry = new_registry()
         counter = partial(Counter, namespace="veneer", registry=self.registry)
@@ -38,7 +43,7 @@ class Metrics:
         self._brightness = gauge("brightness", "Of the last sheet, 0 to 255.")
         self._focus = gauge("focus", "Of the last sheet: fine contrast over coarse.")
         self._problems = gauge("problem", "1 while the problem lasts.", ["problem"])
-        self._surveyed = gauge("survey_timestamp_seconds", "When the controller's loop last checked the line.")
+        self._checked = gauge("survey_timestamp_seconds", "When the controller's loop last checked the line.")
         self._last_sheet = gauge("last_sheet_timestamp_seconds", "When the last outcome was stored.")
         self._in_use = gauge(
             "line_in_use", "1 while the PLC says that the belt runs or, with no PLC, for 15 minutes after a sheet."
@@ -51,12 +56,13 @@ class Metrics:
         self.stock = gauge("stock_square_meters", "Usable stock left, offcuts included.")
         self._product = Info("veneer_product", "What the line is running.", registry=self.registry)
         gauge("travel_seconds", "From the camera to the cutter.").set(settings.travel_s)
-        self._sheet_s, self._rejections = -float("inf"), 0
+        self._sheet_s = -float("inf")
+        self._rejections = 0
         # A counter that first appears at 1 shows no increase, so each known label starts at 0.
-        for outcome in get_args(Outcome):
+        for outcome in Outcome:
             self._sheets.labels(outcome)
         for cutter in settings.cutters:
-            for state in get_args(State):
+            for state in get_args(JobState):
                 self._jobs.labels(cutter, state)
         self._unseen.labels("overload")
         self.gaps.labels("camera_start")
@@ -73,7 +79,7 @@ class Metrics:
         if record.quality:
             self._brightness.set(record.quality.brightness)
             self._focus.set(record.quality.focus)
-        if record.outcome == "not_inspected":
+        if record.outcome is Outcome.NOT_INSPECTED:
             self._unseen.labels(record.reason).inc()
             return
         self._area.inc(record.area_m2)
@@ -82,29 +88,31 @@ class Metrics:
         for defect in record.defects:
             self._defects.labels(defect.kind).inc()
         for patch in record.patches:
-            self._patches.labels("plug" if patch.plug else "template" if patch.template else "nothing").inc()
+            without_plug = "template" if patch.template else "nothing"
+            self._patches.labels("plug" if patch.plug else without_plug).inc()
         for stage, seconds in record.seconds.items():
-            (self._latency if stage == "total" else self._stages.labels(stage)).observe(seconds)
+            histogram = self._latency if stage == "total" else self._stages.labels(stage)
+            histogram.observe(seconds)
         if shadow := record.shadow:
-            self._shadow.labels(
-                str((shadow.grade_after, shadow.punches) == (record.grade_after, len(record.patches))).lower()
-            ).inc()
+            agrees = (shadow.grade_after, shadow.punches) == (record.grade_after, len(record.patches))
+            self._shadow.labels("true" if agrees else "false").inc()
 
-    def job_closed(self, cutter: str, state: State, dies: list[str]) -> None:
+    def job_closed(self, cutter: str, state: JobState, dies: list[str]) -> None:
         self._jobs.labels(cutter, state).inc()
         for die in dies:
             self._punches.labels(die).inc()
 
-    def survey(
-        self, health: Health, workers: int, waiting: int, backlogs: dict[str, int], free_bytes: int, rejections: int
-    ) -> None:
+    def health_checked(self, health: Health, seen: Observations) -> None:
         for code in ADVICE:
             self._problems.labels(code).set(any(problem.code == code for problem in health.problems))
-        self._surveyed.set_to_current_time()
-        self._in_use.set(time.monotonic() - self._sheet_s < 900 if health.belt_running is None else health.belt_running)
-        self._workers.set(workers)
+        self._checked.set_to_current_time()
+        had_a_sheet_lately = time.monotonic() - self._sheet_s < _IN_USE_S
+        self._in_use.set(had_a_sheet_lately if health.belt_running is None else health.belt_running)
+        self._workers.set(len(seen.worker_ports))
+        self._free.set(seen.free_bytes)
+
+    def queues(self, waiting: int, backlogs: dict[str, int], rejections: int) -> None:
         self._queue.set(waiting)
-        self._free.set(free_bytes)
         self._rejected.inc(rejections - self._rejections)
         self._rejections = rejections
         for cutter, backlog in backlogs.items():

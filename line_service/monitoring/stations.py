@@ -17,7 +17,8 @@ disable_created_metrics()
 
 
 def new_registry() -> CollectorRegistry:
-    ProcessCollector(registry=(registry := CollectorRegistry()))
+    registry = CollectorRegistry()
+    ProcessCollector(registry=registry)
     return registry
 
 
@@ -28,6 +29,8 @@ class _Served:
 
 
 class CameraMetrics(_Served):
+    """The camera process's."""
+
     def __init__(self) -> None:
         super().__init__()
         self.frames = Counter("veneer_frames", "Whole frames read.", registry=self._registry)
@@ -40,6 +43,8 @@ class CameraMetrics(_Served):
 
 
 class WorkerMetrics(_Served):
+    """One worker's."""
+
     def __init__(self) -> None:
         super().__init__()
         self.busy = Counter("veneer_worker_busy_seconds", "Time spent on sheets.", registry=self._registry)
@@ -52,6 +57,8 @@ class WorkerMetrics(_Served):
 
 
 class CutterMetrics(_Served):
+    """The simulated cutter's."""
+
     def __init__(self) -> None:
         super().__init__()
         self.punches = Counter("veneer_simulated_punches", "Punches made.", registry=self._registry)

@@ -1,11 +1,14 @@
 """Opens the database, and brings its schema up to date."""
 
-import fcntl
 import sqlite3
 from pathlib import Path
-from typing import IO
 
 from configs import UserError
+
+Database = sqlite3.Connection
+Row = sqlite3.Row
+StoreError = sqlite3.DatabaseError
+StoreUnavailable = sqlite3.OperationalError  # locked, full or failing: it may work again
 
 FILE = "line.sqlite"
 
@@ -57,38 +60,41 @@ MIGRATIONS = [
 ]
 
 
-def connect(data_dir: Path, create: bool = False) -> sqlite3.Connection:
+def connect(data_dir: Path, create: bool = False) -> Database:
     path = data_dir / FILE
     if not create and not path.is_file():
         raise UserError(f"{data_dir} holds no line's records: {FILE} is missing")
     data_dir.mkdir(parents=True, exist_ok=True)
-    database = sqlite3.connect(path, timeout=2, isolation_level="IMMEDIATE")
     try:
-        database.row_factory = sqlite3.Row
+        database = sqlite3.connect(path, timeout=2, isolation_level="IMMEDIATE")
+        database.row_factory = Row
         database.execute("PRAGMA synchronous = FULL")  # a commit outlasts a power cut
-        if (version := database.execute("PRAGMA user_version").fetchone()[0]) > len(MIGRATIONS):
+        if _version(database) > len(MIGRATIONS):
             raise UserError(f"{path} was written by a later release of veneer-line")
-        if not version:
-            database.execute("PRAGMA journal_mode = WAL")
-        for number, script in enumerate(MIGRATIONS[version:], version + 1):
-            with database:
-                database.execute("BEGIN IMMEDIATE")
-                if database.execute("PRAGMA user_version").fetchone()[0] < number:  # or another process was first
-                    for statement in script.split(";"):
-                        database.execute(statement)
-                    database.execute(f"PRAGMA user_version = {number}")
-    except sqlite3.DatabaseError as error:
+        _migrate(database)
+    except StoreError as error:
         raise UserError(f"{path} cannot be opened: {error}") from None
     return database
 
 
-def lock(data_dir: Path, role: str) -> IO[str]:
-    """Held until the file is closed, or its process dies."""
-    data_dir.mkdir(parents=True, exist_ok=True)
-    file = (data_dir / f"{role}.lock").open("a")
-    try:
-        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        file.close()
-        raise UserError(f"another {role} is running on {data_dir}") from None
-    return file
+def is_outside_cause(error: Exception) -> bool:
+    """Whether it tells of a store that is locked, full or damaged, and not of a bug in a query."""
+    return type(error) in (StoreError, StoreUnavailable)
+
+
+def _version(database: Database) -> int:
+    return int(database.execute("PRAGMA user_version").fetchone()[0])
+
+
+def _migrate(database: Database) -> None:
+    """Each step is all or nothing."""
+    version = _version(database)
+    if not version:
+        database.execute("PRAGMA journal_mode = WAL")
+    for number, script in enumerate(MIGRATIONS[version:], version + 1):
+        with database:
+            database.execute("BEGIN IMMEDIATE")
+            if _version(database) < number:  # or another process was first
+                for statement in script.split(";"):
+                    database.execute(statement)
+                database.execute(f"PRAGMA user_version = {number}")

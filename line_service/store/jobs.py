@@ -1,15 +1,14 @@
 """The outbox of jobs, and what the cutter did with each."""
 
-import sqlite3
+from line_service.domain.job import Job, Report
+from line_service.store.database import Database
 
-from line_service.cutter.protocol import Job, Report
 
-
-def add(database: sqlite3.Connection, cutter: str, job: Job) -> None:
+def add(database: Database, cutter: str, job: Job) -> None:
     database.execute("INSERT INTO jobs VALUES (?, ?, 'queued', '', ?)", [job.sequence, cutter, job.model_dump_json()])
 
 
-def still_open(database: sqlite3.Connection, cutter: str) -> list[tuple[Job, bool]]:
+def still_open(database: Database, cutter: str) -> list[tuple[Job, bool]]:
     """Each with whether the cutter has accepted it."""
     rows = database.execute(
         "SELECT json, state FROM jobs WHERE cutter = ? AND state IN ('queued', 'accepted') ORDER BY sequence", [cutter]
@@ -17,12 +16,16 @@ def still_open(database: sqlite3.Connection, cutter: str) -> list[tuple[Job, boo
     return [(Job.model_validate_json(text), state == "accepted") for text, state in rows]
 
 
-def accept(database: sqlite3.Connection, sequence: int) -> None:
+def any_open(database: Database) -> bool:
+    return database.execute("SELECT 1 FROM jobs WHERE state IN ('queued', 'accepted')").fetchone() is not None
+
+
+def accept(database: Database, sequence: int) -> None:
     with database:
         database.execute("UPDATE jobs SET state = 'accepted' WHERE sequence = ? AND state = 'queued'", [sequence])
 
 
-def close(database: sqlite3.Connection, cutter: str, report: Report) -> list[str] | None:
+def close(database: Database, cutter: str, report: Report) -> list[str] | None:
     """Returns the die of each punch confirmed, or None if the report is not news. Only `unknown` can be corrected."""
     row = database.execute(
         "SELECT json, state FROM jobs JOIN sheets USING (sequence) WHERE sequence = ? AND sheet_id = ? AND cutter = ?",
@@ -43,7 +46,7 @@ def close(database: sqlite3.Connection, cutter: str, report: Report) -> list[str
     return [punch.die for punch in made]
 
 
-def result(database: sqlite3.Connection, sequence: int) -> dict[str, object] | None:
+def result(database: Database, sequence: int) -> dict[str, object] | None:
     row = database.execute("SELECT cutter, state, detail FROM jobs WHERE sequence = ?", [sequence]).fetchone()
     punched = [patch for (patch,) in database.execute("SELECT patch_id FROM punches WHERE sequence = ?", [sequence])]
     return dict(row) | {"punched": punched} if row else None

@@ -1,6 +1,5 @@
 """Small named values: how far the camera's account is stored, and what people have chosen."""
 
-import sqlite3
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,7 +7,9 @@ from typing import TypeVar
 
 from pydantic import BaseModel
 
-from line_service.product import digest
+from line_service.domain.base import digest
+from line_service.store.database import Database, Row
+from line_service.store.sheets import last_sequence
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -34,17 +35,17 @@ class Choices(BaseModel):
     void_through: int = 0  # the last job before that
 
 
-def read(database: sqlite3.Connection, model: type[M]) -> M:
+def read(database: Database, model: type[M]) -> M:
     row = database.execute("SELECT json FROM state WHERE key = ?", [model.__name__.lower()]).fetchone()
     return model.model_validate_json(row[0]) if row else model()
 
 
-def write(database: sqlite3.Connection, value: BaseModel) -> None:
+def write(database: Database, value: BaseModel) -> None:
     database.execute("REPLACE INTO state VALUES (?, ?)", [type(value).__name__.lower(), value.model_dump_json()])
 
 
 @contextmanager
-def choosing(database: sqlite3.Connection, what: str) -> Iterator[Choices]:
+def choosing(database: Database, what: str) -> Iterator[Choices]:
     """One transaction, in which the choices may be changed. `what` goes in the log."""
     with database:
         database.execute("BEGIN IMMEDIATE")
@@ -55,21 +56,22 @@ def choosing(database: sqlite3.Connection, what: str) -> Iterator[Choices]:
         database.execute("INSERT INTO events (at, what) VALUES (?, ?)", [time.time(), what])
 
 
-def clear_line(database: sqlite3.Connection) -> None:
+def clear_line(database: Database) -> None:
     with choosing(database, "Line cleared: open jobs voided") as choices:
         choices.clearances += 1
         choices.void_through = last_sequence(database)
 
 
-def last_sequence(database: sqlite3.Connection) -> int:
-    return int(database.execute("SELECT coalesce(max(sequence), 0) FROM sheets").fetchone()[0])
+def latest_events(database: Database, count: int) -> list[Row]:
+    return database.execute("SELECT * FROM events ORDER BY id DESC LIMIT ?", [count]).fetchall()
 
 
-def put_blob(database: sqlite3.Connection, content: bytes) -> str:
-    database.execute("INSERT OR IGNORE INTO blobs VALUES (?, ?)", [key := digest(content), content])
+def put_blob(database: Database, content: bytes) -> str:
+    key = digest(content)
+    database.execute("INSERT OR IGNORE INTO blobs VALUES (?, ?)", [key, content])
     return key
 
 
-def get_blob(database: sqlite3.Connection, key: str) -> bytes | None:
+def get_blob(database: Database, key: str) -> bytes | None:
     row = database.execute("SELECT content FROM blobs WHERE key = ?", [key]).fetchone()
     return bytes(row[0]) if row else None

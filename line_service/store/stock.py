@@ -1,15 +1,15 @@
 """Strips of spare veneer, and the plugs that have been reserved on them."""
 
 import json
-import sqlite3
 
 from configs import UserError
-from line_service.feeder import Taken, box_of
-from line_service.record import Plug
+from line_service.domain.allocator import PlugAllocator
+from line_service.domain.fitting import Plug
+from line_service.store.database import Database, Row
 from line_service.store.state import choosing, put_blob
 
 
-def load(database: sqlite3.Connection, strip: str, stock: str, png: bytes, usable_m2: float) -> None:
+def load(database: Database, strip: str, stock: str, png: bytes, usable_m2: float) -> None:
     with choosing(database, f"Strip {strip} loaded into the stock {stock}"):
         # The same scan under another id would have each of its places cut twice.
         key = put_blob(database, png)
@@ -18,14 +18,14 @@ def load(database: sqlite3.Connection, strip: str, stock: str, png: bytes, usabl
         database.execute("INSERT INTO strips VALUES (NULL, ?, ?, ?, ?, 0)", [strip, stock, key, usable_m2])
 
 
-def retire(database: sqlite3.Connection, strip: str) -> None:
+def retire(database: Database, strip: str) -> None:
     with choosing(database, f"Strip {strip} retired"):
         if not database.execute("UPDATE strips SET retired = 1 WHERE id = ? AND NOT retired", [strip]).rowcount:
             raise UserError(f"no strip '{strip}' is loaded")
         database.execute("DELETE FROM blobs WHERE key = (SELECT blob FROM strips WHERE id = ?)", [strip])
 
 
-def loaded(database: sqlite3.Connection) -> list[sqlite3.Row]:
+def loaded(database: Database) -> list[Row]:
     return database.execute(
         """SELECT id, stock, blob, usable_m2, count(strip) AS plugs,
             total(m2) AS used_m2, total(skipped_mm) AS skipped_mm
@@ -33,11 +33,13 @@ def loaded(database: sqlite3.Connection) -> list[sqlite3.Row]:
     ).fetchall()
 
 
-def taken(database: sqlite3.Connection, strips: list[str]) -> Taken:
+def allocator(database: Database, strips: list[str]) -> PlugAllocator:
     query = "SELECT box_mm FROM plugs WHERE strip = ?"
-    return Taken(strips, {strip: [json.loads(box) for (box,) in database.execute(query, [strip])] for strip in strips})
+    used = {strip: [json.loads(box) for (box,) in database.execute(query, [strip])] for strip in strips}
+    return PlugAllocator(strips, used)
 
 
-def reserve(database: sqlite3.Connection, sequence: int, plug: Plug) -> None:
-    row = plug.strip, sequence, json.dumps(box_of(plug)), plug.size_mm[0] * plug.size_mm[1] / 1e6, plug.skipped_mm
+def reserve(database: Database, sequence: int, plug: Plug) -> None:
+    area_m2 = plug.size_mm[0] * plug.size_mm[1] / 1e6
+    row = plug.strip, sequence, json.dumps(plug.box_mm), area_m2, plug.skipped_mm
     database.execute("INSERT INTO plugs VALUES (?, ?, ?, ?, ?)", row)

@@ -1,6 +1,5 @@
 """What a request handler is given."""
 
-import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
@@ -9,19 +8,21 @@ from typing import Annotated
 from fastapi import Depends, Path, Request
 from fastapi.responses import HTMLResponse
 
+from line_service.config.settings import Settings
 from line_service.monitoring.health import Health
-from line_service.settings import Settings
-from line_service.store.database import connect
+from line_service.store.database import Database, connect
 from line_service.web.rendering import render
 
 
 @dataclass(frozen=True)
 class Context:
+    """The line's settings, and its health at the time of the request."""
+
     settings: Settings
     health: Health
 
     @contextmanager
-    def database(self) -> Iterator[sqlite3.Connection]:
+    def database(self) -> Iterator[Database]:
         with closing(connect(self.settings.data_dir)) as database:
             yield database
 

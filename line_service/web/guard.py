@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 from fastapi import Request, Response
 from fastapi.responses import PlainTextResponse
 
-from line_service.keys import PASSWORD, is_local, password_matches
+from line_service.transport.keys import PASSWORD, is_local, password_matches
 
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; frame-ancestors 'none'; form-action 'self'; base-uri 'none'",
@@ -20,6 +20,8 @@ _HEADERS = {
 
 
 class Guard:
+    """Middleware that every request passes through."""
+
     def __init__(self, keys: Path | None) -> None:
         """With keys, every request needs the password. Without, it must be addressed to this machine."""
         self._stored = (keys / PASSWORD).read_text() if keys else None
@@ -38,9 +40,8 @@ class Guard:
         if self._stored and not self._admits(headers.get("authorization", "")):
             return PlainTextResponse("The password, please.", 401, {"WWW-Authenticate": 'Basic realm="veneer-line"'})
         foreign = "origin" in headers and urlsplit(headers["origin"]).netloc != headers.get("host")
-        if request.method not in ("GET", "HEAD") and (
-            foreign or headers.get("sec-fetch-site", "same-origin") != "same-origin"
-        ):
+        foreign = foreign or headers.get("sec-fetch-site", "same-origin") != "same-origin"
+        if foreign and request.method not in ("GET", "HEAD"):
             return PlainTextResponse("Only this page may change the line.", 403)
         return None
 

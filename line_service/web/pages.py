@@ -1,20 +1,21 @@
 """The pages that only read."""
 
 import math
-import sqlite3
 import time
 from collections import Counter
 from datetime import UTC, date, datetime
-from typing import get_args
 from urllib.parse import urlencode
 
 from fastapi import APIRouter, HTTPException, Response
 
-from line_service.monitoring.shifts import as_csv, reports_on, working_day
-from line_service.record import Outcome
-from line_service.store import jobs, pictures, sheets, state, stock
+from line_service.domain.codes import Outcome
+from line_service.domain.files import folder_of, plug_file
+from line_service.store import gaps, jobs, pictures, sheets, state, stock
+from line_service.store.database import Database
+from line_service.store.shifts import reports_on
 from line_service.web.context import Context, Line, Sequence
 from line_service.web.rendering import render
+from line_service.web.spreadsheet import as_csv
 
 router = APIRouter()
 _SHOWN_S = 2  # long enough to take a sheet in, and the most often that one is drawn however many pages are open
@@ -22,13 +23,13 @@ _MAP_CELLS = 12
 _latest: dict[tuple[str, int], str] = {}
 
 
-def _sheet(line: Context, database: sqlite3.Connection, sequence: int) -> str:
+def _sheet(line: Context, database: Database, sequence: int) -> str:
     if not (record := sheets.get(database, sequence)):
         return ""
-    folder = pictures.folder_of(record.sheet_id)
+    folder = folder_of(record.sheet_id)
     present = {file.name for file in (line.settings.data_dir / folder).glob("*")}
-    plugs = {patch.id: pictures.plug_file(patch.id, patch.plug) for patch in record.patches if patch.plug}
-    flags = [flag for (flag,) in database.execute("SELECT flag FROM flags WHERE sequence = ?", [sequence])]
+    plugs = {patch.id: plug_file(patch.id, patch.plug) for patch in record.patches if patch.plug}
+    flags = pictures.flags_of(database, sequence)
     found = {
         "job": jobs.result(database, sequence),
         "flags": flags,
@@ -42,7 +43,7 @@ def _sheet(line: Context, database: sqlite3.Connection, sequence: int) -> str:
 def _latest_sheet(line: Context) -> str:
     if (key := (str(line.settings.data_dir), int(time.monotonic() / _SHOWN_S))) not in _latest:
         with line.database() as database:
-            drawn = _sheet(line, database, state.last_sequence(database))
+            drawn = _sheet(line, database, sheets.last_sequence(database))
         _latest.clear()
         _latest[key] = drawn
     return _latest.get(key, "")
@@ -95,22 +96,23 @@ def history(
             id_=id.strip(),
         )
         defects = sheets.recent_defects(database)
-        gaps = database.execute("SELECT * FROM gaps ORDER BY until DESC LIMIT 5").fetchall()
-    cells = Counter(
-        tuple(min(max(int(row[axis] * _MAP_CELLS), 0), _MAP_CELLS - 1) for axis in ("across", "along"))
-        for row in defects
-    )
+        blind = gaps.latest(database, 5)
+    cells = Counter((_map_cell(row["across"]), _map_cell(row["along"])) for row in defects)
     older = urlencode(asked | {"before": rows[-1]["at"]}) if len(rows) == sheets.PAGE else None
     return line.page(
         "history.html",
         rows=rows,
         asked=asked,
-        outcomes=get_args(Outcome),
+        outcomes=list(Outcome),
         older=older,
         cells=cells,
         side=_MAP_CELLS,
-        gaps=gaps,
+        gaps=blind,
     )
+
+
+def _map_cell(share: float) -> int:
+    return min(max(int(share * _MAP_CELLS), 0), _MAP_CELLS - 1)
 
 
 def _day(text: str) -> date:
@@ -124,7 +126,7 @@ def _day(text: str) -> date:
 
 @router.get("/report")
 def report(line: Line, day: str = "", csv: bool = False) -> Response:
-    chosen = _day(day) if day else working_day(datetime.now(UTC), line.settings.shifts)
+    chosen = _day(day) if day else line.settings.shifts.working_day(datetime.now(UTC))
     with line.database() as database:
         reports = reports_on(database, chosen, line.settings.shifts)
     if csv:
@@ -139,7 +141,7 @@ def report(line: Line, day: str = "", csv: bool = False) -> Response:
 @router.get("/controls")
 def controls(line: Line) -> Response:
     with line.database() as database:
-        events = database.execute("SELECT * FROM events ORDER BY id DESC LIMIT 15").fetchall()
+        events = state.latest_events(database, 15)
         chosen = state.read(database, state.Choices).product
         current = chosen if chosen in line.settings.products else line.health.product
         return line.page(

@@ -7,7 +7,10 @@ from zoneinfo import ZoneInfo
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from line_service.record import Limit, Matrix, Point
+from camera.geometry import apply_affine
+from line_service.domain.base import AffineRows, Point
+from line_service.domain.codes import Code, Reason
+from line_service.domain.plan import Limit
 
 _RULES = {
     "largest_mm": "{found:g} mm; {allowed:g} mm allowed",
@@ -19,33 +22,32 @@ _RULES = {
 
 
 def _words(code: object) -> str:
-    return str(code).replace("_", " ")
+    return code.words if isinstance(code, Code) else str(code).replace("_", " ")
 
 
 def _why(limit: Limit) -> str:
     group, _, rule = limit.rule.partition(".")
-    return f"{_words(group)}: " + _RULES.get(rule, "{found:g}; {allowed:g} allowed").format(
-        found=limit.found, allowed=limit.allowed
-    )
+    pattern = _RULES.get(rule, "{found:g}; {allowed:g} allowed")
+    return f"{_words(group)}: {pattern.format(found=limit.found, allowed=limit.allowed)}"
 
 
-def _points(outline: list[Point], matrix: Matrix) -> str:
+def _points(outline: list[Point], matrix: AffineRows) -> str:
     """SVG counts from a pixel's corner, and a record from its centre."""
-    moved = np.array(outline) @ np.array(matrix)[:2, :2].T + np.array(matrix)[:2, 2] + 0.5
-    return " ".join(f"{x:.1f},{y:.1f}" for x, y in moved.tolist())
+    points = apply_affine(matrix, outline) + 0.5
+    return " ".join(f"{x:.1f},{y:.1f}" for x, y in points.tolist())
 
 
-def _box(outline: list[Point], matrix: Matrix, margin_px: float) -> list[float]:
+def _box(outline: list[Point], matrix: AffineRows, margin_px: float) -> list[float]:
     """Left, top, width and height."""
-    moved = np.array(outline) @ np.array(matrix)[:2, :2].T + np.array(matrix)[:2, 2]
-    return [round(value) for value in (*(moved.min(0) - margin_px), *(np.ptp(moved, axis=0) + 2 * margin_px))]
+    points = apply_affine(matrix, outline)
+    return [round(value) for value in (*(points.min(0) - margin_px), *(np.ptp(points, axis=0) + 2 * margin_px))]
 
 
-def _into(to_tile: Matrix, to_picture: Matrix) -> str:
+def _into(to_tile: AffineRows, to_picture: AffineRows) -> str:
     """The SVG transform that lays the sheet's picture under a template."""
-    return "matrix({})".format(
-        " ".join(f"{value:.5f}" for value in (np.array(to_tile) @ np.linalg.inv(to_picture))[:2].T.ravel())
-    )
+    picture_to_tile = np.array(to_tile) @ np.linalg.inv(to_picture)
+    by_column = picture_to_tile[:2].T.ravel()
+    return f"matrix({' '.join(f'{value:.5f}' for value in by_column)})"
 
 
 def _local(at: float | datetime, zone: ZoneInfo, pattern: str = "%Y-%m-%d %H:%M:%S") -> str:
@@ -56,6 +58,7 @@ _environment = Environment(
     loader=PackageLoader("line_service.web"), autoescape=True, undefined=StrictUndefined, trim_blocks=True
 )
 _environment.filters.update(words=_words, why=_why, points=_points, box=_box, into=_into, local=_local)
+_environment.globals["Reason"] = Reason
 _environment.globals["style"] = (files("line_service.web") / "static" / "line.css").read_text("utf-8")
 
 

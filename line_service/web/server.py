@@ -12,9 +12,9 @@ from fastapi.staticfiles import StaticFiles
 from prometheus_client import CollectorRegistry, generate_latest
 
 from configs import UserError
-from line_service.keys import keys_for
+from line_service.config.settings import Settings
 from line_service.monitoring.health import Health
-from line_service.settings import Settings
+from line_service.transport.keys import keys_for
 from line_service.web import actions, pages
 from line_service.web.guard import Guard
 
@@ -65,7 +65,8 @@ def serving(settings: Settings, health: Callable[[], Health], registry: Collecto
     except OSError as error:
         raise UserError(f"cannot serve the page at {settings.web.url}: {error.strerror}") from None
     server = uvicorn.Server(config)
-    (thread := threading.Thread(target=server.run, args=([listener],), daemon=True)).start()
+    thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
+    thread.start()
     try:
         yield
     finally:

@@ -7,7 +7,7 @@ import pytest
 from camera.sources import Fault, Shot
 from camera.sources.genicam import GenicamSource, frames_between
 from camera.sources.nodes import GenicamSettings
-from line_service.checkup import grab
+from line_service.commissioning.cameras import grab
 from tests.helpers import SIMULATOR, wait_for
 
 PICTURE = cv2.resize(np.array([[[220, 120, 30], [40, 90, 200]], [[90, 200, 60], [200, 200, 200]]], np.uint8), (128, 96))

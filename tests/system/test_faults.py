@@ -1,4 +1,4 @@
-from benchmarks.faults import FAULTS, Trial
+from tests.support.fault_trial import FAULTS, Trial
 
 
 def test_every_fault_once(tmp_path):

@@ -8,10 +8,10 @@ import pytest
 from fastapi.testclient import TestClient
 from prometheus_client import CollectorRegistry
 
-from line_service.keys import make_keys
+from line_service.config.settings import Settings
 from line_service.monitoring.health import Health
-from line_service.settings import Settings
 from line_service.store.database import connect
+from line_service.transport.keys import make_keys
 from line_service.web.server import make_app
 from tests.helpers import require, running, stored, wait_for
 

@@ -1,0 +1,1 @@
+"""What a mill writes down: the line's settings, its products, and their recipes and dies."""

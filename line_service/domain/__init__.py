@@ -1,0 +1,1 @@
+"""Plain data and errors, which every other level shares. Lengths are in mm, in the sheet's own frame."""

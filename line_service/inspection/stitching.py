@@ -1,0 +1,49 @@
+"""From a capture's raw frames to one true-to-scale picture."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from camera.calibration.model import Rectifier
+from camera.formats import RawFrame
+from line_service.domain.base import Point
+
+
+class Band(NamedTuple):
+    """The rows of a stitched picture that one frame gives: from `start`, with the frame's own top at `top`."""
+
+    start: int
+    top: int
+
+
+@dataclass(frozen=True)
+class Picture:
+    """An (H, W, 3) picture of one sheet, and the frames that it was stitched from."""
+
+    rgb: NDArray[np.uint8]
+    bands: tuple[Band, ...] = (Band(0, 0),)
+
+    def in_camera(self, x: float, y: float) -> Point:
+        """Where a place in the picture lay in the frame that showed it."""
+        top = next((band.top for band in reversed(self.bands) if band.start <= y), 0)
+        return round(x, 1), round(y - top, 1)
+
+
+def stitch(frames: Sequence[RawFrame], tops_px: Sequence[int], rows: int | None, rectify: Rectifier) -> Picture:
+    """Each frame's top lies at its row in `tops_px`. The picture runs from row 0 to `rows`."""
+    pictures = [rectify(frame.rgb()) for frame in frames]
+    if rows is None:
+        return Picture(pictures[0])
+    # Each seam lies in the middle of an overlap, furthest from the rim of both frames.
+    seams = [(earlier + len(pictures[0]) + later) // 2 for earlier, later in pairwise(tops_px)]
+    cuts = pairwise(np.clip([0, *seams, rows], 0, rows).tolist())
+    pieces, bands = [], []
+    for (start, end), top, picture in zip(cuts, tops_px, pictures, strict=True):
+        if end > start:
+            pieces.append(picture[start - top : end - top])
+            bands.append(Band(start, top))
+    return Picture(np.concatenate(pieces), tuple(bands))

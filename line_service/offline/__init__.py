@@ -1,0 +1,1 @@
+"""Tools that take files in and put files out, with no line running."""

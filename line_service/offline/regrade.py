@@ -1,0 +1,25 @@
+"""Plans stored sheets again under another recipe. Nothing is changed."""
+
+from pathlib import Path
+
+from configs import UserError
+from line_service.config.dies import Patcher
+from line_service.config.recipe import Recipe
+from line_service.domain.record import Record
+from line_service.grading.movement import Movement, movement
+from line_service.grading.planner import plan
+from line_service.store import sheets
+from line_service.store.database import connect
+
+
+def regrade(data_dir: Path, recipe: Recipe, patcher: Patcher, product: str | None, count: int) -> Movement:
+    """Of the last `count` sheets, those that were graded."""
+    pairs = (
+        (sheet, Record.of(plan(geometry, sheet.defects, recipe, patcher), sheet_id=sheet.sheet_id))
+        for sheet in sheets.latest(connect(data_dir), count)
+        if product in (None, sheet.product) and (geometry := sheet.geometry)
+    )
+    table = movement(pairs)
+    if not table["now"]:
+        raise UserError("no inspected sheets to regrade")
+    return table

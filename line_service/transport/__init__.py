@@ -1,0 +1,1 @@
+"""Sockets, the keys that guard them, and the messages that they carry."""

@@ -1,0 +1,67 @@
+"""From one lease to its answers: the plan as soon as it is known, and then the templates and pictures."""
+
+import time
+from collections.abc import Iterator
+
+import numpy as np
+
+from camera.calibration.model import Rectifier
+from camera.formats import RawFrame
+from line_service.config.product import Product
+from line_service.domain.allocator import PlugAllocator
+from line_service.domain.files import SHEET_FILE, template_file
+from line_service.domain.plan import Plan
+from line_service.inspection.cache import ModelCache
+from line_service.inspection.inspector import Inspector
+from line_service.inspection.stitching import stitch
+from line_service.inspection.stopwatch import Stopwatch
+from line_service.transport.messages import Fitted, Lease, Planned
+from line_service.worker.previews import plug_previews
+from line_service.worker.shadow import run_shadow
+from models.data.pictures import encode_jpeg, encode_png
+
+_SHADOW_BEFORE = 0.4  # of the lease: a shadow starts only if the real work took less
+
+
+class SheetServer:
+    """Serves the leases of one product."""
+
+    def __init__(self, product: Product, models: ModelCache) -> None:
+        models.warm_up(product)
+        self._product = product
+        self._models = models
+        self._inspector = Inspector(product, models)
+        self._rectify = Rectifier(product.calibration)
+
+    def answers(
+        self, lease: Lease, parts: list[memoryview], started_s: float
+    ) -> Iterator[tuple[Planned | Fitted, list[bytes]]]:
+        """Each message, with the files that follow it."""
+        capture, watch = lease.capture, Stopwatch()
+        sheet_id = capture.identity.sheet_id
+        with watch.stage("stitch"):
+            frames = [
+                RawFrame(layout, np.frombuffer(part, np.uint8))
+                for layout, part in zip(capture.layouts, parts, strict=True)
+            ]
+            picture = stitch(frames, capture.tops_px, capture.rows, self._rectify)
+        verdict = self._inspector.plan(picture, watch, whole=True, repeats_px=lease.repeats_px)
+        yield Planned(lease=lease.id, sheet_id=sheet_id, verdict=verdict, seconds=watch.seconds), []
+        if not lease.templates or time.monotonic() - started_s > lease.time_left_s:
+            return
+
+        files = {SHEET_FILE: encode_jpeg(picture.rgb)}
+        fits, shadow = {}, None
+        if isinstance(verdict, Plan):
+            allocator = PlugAllocator(list(self._product.strips), lease.used_stock)
+            fitting = self._inspector.fit(verdict, picture, allocator.copy(), watch)
+            fits = fitting.fits
+            files |= {template_file(id_): encode_png(each.picture) for id_, each in fitting.templates.items()}
+            if stock := self._models.stock(self._product):
+                files |= plug_previews(verdict.geometry, fitting, picture.rgb, stock, allocator)
+            if time.monotonic() - started_s < _SHADOW_BEFORE * lease.time_left_s:
+                shadow = run_shadow(self._product, self._models, picture, lease.repeats_px)
+        fitted = Fitted(
+            lease=lease.id, sheet_id=sheet_id, fits=fits, shadow=shadow, seconds=watch.seconds, files=list(files)
+        )
+        yield fitted, list(files.values())
