@@ -15,7 +15,7 @@ from models.data.crops import balanced
 from models.data.dataset import Dataset, Label, Sample
 from models.data.species import SpeciesMixer, clear_scans
 from models.detection.candidates import Candidate
-from models.detection.look import VIEW_PX, hints, view, window_around
+from models.detection.classifier import VIEW_PX, box_geometry, view, window_around
 from models.detection.region import Box, Region, frame_of
 
 _ON_LABEL = 0.25  # a candidate is a label's when this share of the smaller lies in the other
@@ -26,7 +26,7 @@ _SIZE_DOUBT = 0.2  # of the log of a size hint, so that a name does not hang on 
 
 
 @dataclass(frozen=True)
-class Example:
+class LabelledCandidate:
     sample: Sample
     box: Box
     family: int
@@ -44,17 +44,19 @@ class Batch(NamedTuple):
     masks: Tensor  # the share of each cell of the look's mask that the label covers
 
 
-def examples(data: Dataset, families: list[int], propose: Callable[[Sample], list[Candidate]]) -> list[Example]:
+def examples(
+    data: Dataset, families: list[int], propose: Callable[[Sample], list[Candidate]]
+) -> list[LabelledCandidate]:
     """Every candidate with the label it lies on, and every label that no candidate found."""
     found = []
     for sample in data.samples:
-        own = [Example(sample, c.box, c.family, _label_under(c, sample, families)) for c in propose(sample)]
+        own = [LabelledCandidate(sample, c.box, c.family, _label_under(c, sample, families)) for c in propose(sample)]
         missed = [label for label in sample.labels if not any(example.label is label for example in own)]
-        found += own + [Example(sample, label.region.box, families[label.kind], label) for label in missed]
+        found += own + [LabelledCandidate(sample, label.region.box, families[label.kind], label) for label in missed]
     return found
 
 
-def decoys(data: Dataset, propose: Callable[[Sample], list[Candidate]]) -> list[Example]:
+def decoys(data: Dataset, propose: Callable[[Sample], list[Candidate]]) -> list[LabelledCandidate]:
     """What passes for a defect on clear wood, at several scales."""
     found = []
     for scan in clear_scans(data):
@@ -62,7 +64,7 @@ def decoys(data: Dataset, propose: Callable[[Sample], list[Candidate]]) -> list[
             method = cv2.INTER_AREA if scale < 1 else cv2.INTER_CUBIC
             picture = cv2.resize(scan.picture, None, fx=scale, fy=scale, interpolation=method)
             sample = Sample.of(scan.name, picture, np.zeros(picture.shape[:2], np.uint8))
-            found += [Example(sample, candidate.box, candidate.family, None) for candidate in propose(sample)]
+            found += [LabelledCandidate(sample, candidate.box, candidate.family, None) for candidate in propose(sample)]
     return found
 
 
@@ -80,7 +82,9 @@ def _label_under(candidate: Candidate, sample: Sample, families: list[int]) -> L
 
 
 class Views:
-    def __init__(self, data: Dataset, pool: list[Example], decoys: list[Example], rng: np.random.Generator) -> None:
+    def __init__(
+        self, data: Dataset, pool: list[LabelledCandidate], decoys: list[LabelledCandidate], rng: np.random.Generator
+    ) -> None:
         self._pool = pool + decoys
         self._rng = rng
         self._mixer = SpeciesMixer(data, _MIXED, rng)
@@ -95,7 +99,7 @@ class Views:
         kinds = torch.tensor([example.kind for example in chosen], device=device)
         return Batch(views.permute(0, 3, 1, 2), hinted, kinds, masks)
 
-    def _draw(self, example: Example) -> tuple[Tensor, Tensor, Tensor]:
+    def _draw(self, example: LabelledCandidate) -> tuple[Tensor, Tensor, Tensor]:
         rng, box = self._rng, example.box
         if example.label and rng.random() < 0.25:
             box = example.label.region.box.grown(1)
@@ -116,7 +120,7 @@ class Views:
             seen = torch.from_numpy(self._mixer.mix(seen.numpy(), defects, (window.width, window.height)))
         mirrored = [axis for axis in (0, 1) if rng.random() < 0.5]
         seen = torch.from_numpy(relight(rng, seen.flip(mirrored).contiguous().numpy()))
-        hinted = torch.tensor(hints(box, example.family))
+        hinted = torch.tensor(box_geometry(box, example.family))
         hinted[:2] += rng.uniform(-_SIZE_DOUBT, _SIZE_DOUBT)
         return seen, hinted, mask.flip(mirrored)[None]
 

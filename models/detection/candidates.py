@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from models.detection.proposal import CELL_PX
 from models.detection.region import Box, Region, components
-from models.detection.scan import CELL_PX
 
 _LONGEST_CELLS = 60  # a longer streak is looked at in pieces, each as long as those seen in training
 _FRINGE = 0.45  # of the threshold: how far down a candidate is followed from its peak

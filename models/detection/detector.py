@@ -10,12 +10,12 @@ from torch import Tensor
 
 from models.bundle import Bundle
 from models.detection.candidates import Candidate, propose
+from models.detection.classifier import box_geometry, view, window_around
 from models.detection.findings import Detection, Finding, called, joined
 from models.detection.layers import fold_norms
-from models.detection.look import hints, view, window_around
-from models.detection.network import DetectorNet, DetectorSettings, WholeScan
+from models.detection.network import DetectorNet, DetectorSettings, WholeSheetProposalNet
+from models.detection.proposal import CELL_PX, MULTIPLE_PX
 from models.detection.region import Box, Region, components, frame_of
-from models.detection.scan import CELL_PX, MULTIPLE_PX
 from models.detection.tone import reference_colour
 from models.runtime import runner
 
@@ -30,7 +30,7 @@ class Detector:
         self, network: DetectorNet, settings: DetectorSettings, graphs: Mapping[str, bytes], device: torch.device
     ) -> None:
         self.settings, self._device, self._memory = settings, device, network.memory.to(device)
-        self._scan = runner(WholeScan(network.scan), graphs.get("scan"), device)
+        self._scan = runner(WholeSheetProposalNet(network.scan), graphs.get("scan"), device)
         self._look = runner(network.look, graphs.get("look"), device)
 
     @classmethod
@@ -72,7 +72,7 @@ class Detector:
 
     def _look_at(self, candidates: list[Candidate], pixels: Tensor, tone: Tensor, frame: Box) -> list[Finding]:
         views = torch.stack([view(pixels, tone, window_around(each.box)) for each in candidates]).permute(0, 3, 1, 2)
-        hinted = torch.tensor([hints(each.box, each.family) for each in candidates], device=self._device)
+        hinted = torch.tensor([box_geometry(each.box, each.family) for each in candidates], device=self._device)
         kinds, masks, features = self._look(views, hinted)
         parts = kinds.softmax(1), masks[:, 0].sigmoid(), features, self._memory.like_good_wood(features)
         seen = zip(candidates, *(part.cpu().numpy() for part in parts), strict=True)

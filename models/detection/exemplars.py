@@ -5,7 +5,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from configs import Table
-from models.detection.look import FEATURES
+from models.detection.classifier import FEATURES
 
 _NEIGHBOURS = 3
 

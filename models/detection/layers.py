@@ -6,7 +6,7 @@ from torch.nn.utils.fusion import fuse_conv_bn_eval
 Pair = int | tuple[int, int]
 
 
-class Unit(nn.Module):
+class ConvNormAct(nn.Module):
     """Convolution, batch norm and ReLU."""
 
     def __init__(self, inputs: int, outputs: int, kernel: int = 3, stride: int = 1, dilation: Pair = 1) -> None:
@@ -30,5 +30,5 @@ class Residual(nn.Sequential):
 def fold_norms(network: nn.Module) -> None:
     """Merges each batch norm into its convolution. The network can no longer be trained."""
     for unit in network.eval().modules():
-        if isinstance(unit, Unit) and isinstance(unit.norm, nn.BatchNorm2d):
+        if isinstance(unit, ConvNormAct) and isinstance(unit.norm, nn.BatchNorm2d):
             unit.conv, unit.norm = fuse_conv_bn_eval(unit.conv, unit.norm), nn.Identity()

@@ -5,9 +5,9 @@ from torch import Tensor, nn
 
 from configs import Table
 from models.bundle import Bundle
+from models.detection.classifier import ClassifierNet
 from models.detection.exemplars import ExemplarBank, ExemplarSettings
-from models.detection.look import LookNet
-from models.detection.scan import ScanNet
+from models.detection.proposal import ProposalNet
 from models.detection.tone import relative
 from models.weights_io import load_weights
 
@@ -33,7 +33,11 @@ class DetectorSettings(Table):
 class DetectorNet(nn.Module):
     def __init__(self, settings: DetectorSettings) -> None:
         super().__init__()
-        self.scan, self.look, self.memory = ScanNet(), LookNet(len(settings.classes)), ExemplarBank(settings.memory)
+        self.scan, self.look, self.memory = (
+            ProposalNet(),
+            ClassifierNet(len(settings.classes)),
+            ExemplarBank(settings.memory),
+        )
 
     @classmethod
     def load(cls, bundle: Bundle) -> tuple["DetectorNet", DetectorSettings]:
@@ -42,10 +46,10 @@ class DetectorNet(nn.Module):
         return network, settings
 
 
-class WholeScan(nn.Module):
+class WholeSheetProposalNet(nn.Module):
     """From (H, W, 3) bytes and the wood's colour to chances, so that a runtime is handed no large floats."""
 
-    def __init__(self, scan: ScanNet) -> None:
+    def __init__(self, scan: ProposalNet) -> None:
         super().__init__()
         self.scan = scan
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 Method = Callable[[NDArray[np.uint8], NDArray[np.uint8]], NDArray[np.generic]]
 
 
-class OneByOne:
+class ClassicalInpainter:
     """An inpainter from a method that fills one 8-bit picture."""
 
     parameters = 0

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from models.inpainting.generator import Generator, Guess, activated, doubling, down, leaky, quiet, up
+from models.inpainting.generator import Generator, Prediction, activated, doubling, down, leaky, scaled_down, up
 
 _LEVELS, _GRID = 5, 8
 
@@ -20,12 +20,12 @@ class ContextEncoder(Generator):
         self.encoder = activated(*(down(a, b) for a, b in pairwise([4, *widths])))
         self.across = nn.Parameter(torch.eye(_GRID**2).repeat(widths[-1], 1, 1))
         rising = activated(nn.Conv2d(widths[-1], widths[-1], 1), *(up(a, b) for a, b in pairwise(widths[::-1])))
-        self.decoder = nn.Sequential(rising, quiet(up(width, 3)), nn.Tanh())
+        self.decoder = nn.Sequential(rising, scaled_down(up(width, 3)), nn.Tanh())
 
-    def forward(self, start: Tensor, known: Tensor, colour: Tensor) -> Guess:
+    def forward(self, start: Tensor, known: Tensor, colour: Tensor) -> Prediction:
         features = self.encoder(torch.cat([start, known], 1))
         grid = functional.interpolate(features, (_GRID, _GRID), mode="bilinear")
         mixed = torch.einsum("nci,cij->ncj", grid.flatten(2), self.across).reshape(grid.shape)
-        return Guess(
+        return Prediction(
             [start + self.decoder(functional.interpolate(leaky(mixed), features.shape[2:], mode="bilinear"))], {}
         )

@@ -6,17 +6,17 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 
-class Guess(NamedTuple):
+class Prediction(NamedTuple):
     stages: list[Tensor]  # each stage's whole picture; the last is the answer
     inner: dict[str, Tensor]  # what the network's own loss terms read
 
 
 class Generator(nn.Module):
-    """Takes framed pictures with a first fill in their holes (see `framing`), and adds its correction to them."""
+    """Takes normalised pictures with a first fill in their holes (see `framing`), and adds its correction to them."""
 
     multiple_px: int  # of the side of a tile
 
-    def forward(self, start: Tensor, known: Tensor, colour: Tensor) -> Guess:
+    def forward(self, start: Tensor, known: Tensor, colour: Tensor) -> Prediction:
         raise NotImplementedError
 
 
@@ -40,7 +40,7 @@ def activated(*layers: nn.Module) -> nn.Sequential:
     return nn.Sequential(*(part for layer in layers for part in (layer, nn.LeakyReLU(0.2))))
 
 
-def quiet(last: nn.Conv2d | nn.ConvTranspose2d) -> nn.Module:
+def scaled_down(last: nn.Conv2d | nn.ConvTranspose2d) -> nn.Module:
     """Scales a last layer down, so that training starts close to the first fill."""
     for parameter in last.parameters():
         parameter.data *= 0.05

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from models.inpainting.generator import Generator, Guess, activated, quiet, same, up
+from models.inpainting.generator import Generator, Prediction, activated, same, scaled_down, up
 
 
 def encoder(width: int) -> nn.Sequential:
@@ -23,7 +23,7 @@ def decoder(inputs: int, width: int) -> nn.Sequential:
     half, quarter = 2 * width, 4 * width
     layers = same(inputs, quarter), same(quarter, quarter), up(quarter, half), same(half, half), up(half, width)
     return nn.Sequential(
-        _kept_alive(activated(*layers, same(width, width // 2))), quiet(same(width // 2, 3)), nn.Tanh()
+        _kept_alive(activated(*layers, same(width, width // 2))), scaled_down(same(width // 2, 3)), nn.Tanh()
     )
 
 
@@ -41,7 +41,7 @@ class GlobalLocal(Generator):
         super().__init__()
         self.layers = nn.Sequential(encoder(width), dilated(width), decoder(4 * width, width))
 
-    def forward(self, start: Tensor, known: Tensor, colour: Tensor) -> Guess:
-        return Guess(
+    def forward(self, start: Tensor, known: Tensor, colour: Tensor) -> Prediction:
+        return Prediction(
             [start + self.layers(torch.cat([start, known], 1).contiguous(memory_format=torch.channels_last))], {}
         )

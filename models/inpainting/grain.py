@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from models.inpainting.framing import masked_mean
+from models.inpainting.normalisation import masked_mean
 
 _CELL_PX = 4
 _MOST_SHIFTS = 6
@@ -17,7 +17,7 @@ _STRENGTH = 0.88  # of the missing contrast: the eye does not miss the rest, and
 
 
 def add_grain(filled: Tensor, known: Tensor) -> Tensor:
-    """For framed square tiles whose side is a multiple of 4."""
+    """For normalised square tiles whose side is a multiple of 4."""
     grey = filled.mean(1, True)
     # The detail is carried in grey, and coloured as this wood's own grain is.
     tint = masked_mean(filled * grey, known) / masked_mean(grey * grey, known).clamp(min=1e-6)

@@ -6,7 +6,7 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
-from models.inpainting.generator import Generator, Guess, doubling, down, leaky, quiet, same, up
+from models.inpainting.generator import Generator, Prediction, doubling, down, leaky, same, scaled_down, up
 
 
 class Attention(nn.Module):
@@ -44,9 +44,9 @@ class LLNet(Generator):
         self.decoder = nn.ModuleList(up(a, b, bias=False) for a, b in zip(rising, widths[-2::-1], strict=False))
         for layer in (*self.encoder, *self.decoder):
             nn.init.kaiming_normal_(layer.get_parameter("weight"), 0.2)
-        self.last = quiet(up(rising[-1], 3, bias=False))
+        self.last = scaled_down(up(rising[-1], 3, bias=False))
 
-    def forward(self, start: Tensor, known: Tensor, colour: Tensor) -> Guess:
+    def forward(self, start: Tensor, known: Tensor, colour: Tensor) -> Prediction:
         features = torch.cat([start, known], 1).contiguous(memory_format=torch.channels_last)
         mask = known.expand(-1, 3, -1, -1).contiguous(memory_format=torch.channels_last)
         hole, skips, reverse_maps = 1 - mask, [], []
@@ -64,4 +64,4 @@ class LLNet(Generator):
         # The encoder's features under the forward map, then LeakyReLU, are just what that level passed on.
         for conv, skip, gate in zip(self.decoder, skips[-2::-1], reverse_maps[::-1], strict=True):
             features = torch.cat([skip, leaky(conv(features) * gate)], 1)
-        return Guess([start + self.last(features).tanh()], {})
+        return Prediction([start + self.last(features).tanh()], {})

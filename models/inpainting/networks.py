@@ -7,10 +7,10 @@ from configs import Table, UserError, unknown
 from models.inpainting.context_encoder import ContextEncoder
 from models.inpainting.contextual import Contextual
 from models.inpainting.efif.network import Efif
-from models.inpainting.framing import Start
 from models.inpainting.generator import Generator
 from models.inpainting.global_local import GlobalLocal
 from models.inpainting.llnet import LLNet
+from models.inpainting.normalisation import InitialFill
 from models.inpainting.residual import ResidualNet
 from models.inpainting.shift import ShiftNet
 
@@ -25,10 +25,10 @@ NETWORKS: dict[str, Callable[..., Generator]] = {
 }
 
 
-class Design(Table):
+class Architecture(Table):
     network: str
     shape: dict[str, Any]  # the network's arguments
-    start: Start
+    start: InitialFill
 
     def build(self) -> Generator:
         if self.network not in NETWORKS:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from configs import UserError, unknown
 from models.bundle import GRAIN, Bundle, inpainter_parts, shipped
 from models.inpainting.bp import bp
-from models.inpainting.classical import Method, OneByOne, diffusion, patchmatch
+from models.inpainting.classical import ClassicalInpainter, Method, diffusion, patchmatch
 from models.inpainting.trained import TrainedInpainter
 
 _UNTRAINED: dict[str, Method] = {"bp": bp, "diffusion": diffusion, "patchmatch": patchmatch}
@@ -30,7 +30,7 @@ def names() -> list[str]:
 def open_inpainter(name: str, device: torch.device) -> Inpainter:
     """`name` is one of `names()`, or a bundle's folder. A network's name may end in `+grain`."""
     if name in _UNTRAINED:
-        return OneByOne(_UNTRAINED[name])
+        return ClassicalInpainter(_UNTRAINED[name])
     base, grain = inpainter_parts(name)
     if base not in names() and not Path(base).exists():
         raise UserError(unknown("model", name, [*names(), f"llnet{GRAIN}"]))

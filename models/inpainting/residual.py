@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from models.inpainting.generator import Generator, Guess, down, leaky, quiet, same
+from models.inpainting.generator import Generator, Prediction, down, leaky, same, scaled_down
 
 
 class PartialConv(nn.Module):
@@ -25,7 +25,7 @@ class PartialConv(nn.Module):
         return torch.addcmul(self.bias * updated, self.conv(features * valid), updated / share.clamp(min=1e-3)), updated
 
 
-class Block(nn.Module):
+class AggregationBlock(nn.Module):
     """Each layer receives the block's input plus the residuals of all the layers before it."""
 
     def __init__(self, inputs: int, width: int, layers: int) -> None:
@@ -43,7 +43,7 @@ class Block(nn.Module):
         return base + gathered, gathered, valid
 
 
-class Attend(nn.Module):
+class SkipAttention(nn.Module):
     """Spatial attention, after channel attention if asked."""
 
     def __init__(self, width: int, channels: bool) -> None:
@@ -63,16 +63,16 @@ class ResidualNet(Generator):
         super().__init__()
         self.multiple_px = 2 ** len(widths)
         steps = zip(pairwise([3, *widths]), layers, strict=True)
-        self.blocks = nn.ModuleList(Block(a, b, count) for (a, b), count in steps)
+        self.blocks = nn.ModuleList(AggregationBlock(a, b, count) for (a, b), count in steps)
         self.gather = nn.Conv2d(sum(widths), widths[-1], 1)
         # Partial convolutions cannot see the first fill, so it reaches the decoder by a path of its own.
         self.first_fill = nn.ModuleList(down(a, b) for a, b in pairwise([4, *widths[:-1]]))
         self.narrow = nn.ModuleList(nn.Conv2d(b, a, 1) for a, b in pairwise(widths))
         self.decoder = nn.ModuleList(same(width, width) for width in widths[:-1])
-        self.attend = nn.ModuleList(Attend(width, channels=level > 1) for level, width in enumerate(widths[:-1]))
-        self.last = nn.Sequential(quiet(same(widths[0], 12)), nn.PixelShuffle(2))
+        self.attend = nn.ModuleList(SkipAttention(width, channels=level > 1) for level, width in enumerate(widths[:-1]))
+        self.last = nn.Sequential(scaled_down(same(widths[0], 12)), nn.PixelShuffle(2))
 
-    def forward(self, start: Tensor, known: Tensor, colour: Tensor) -> Guess:
+    def forward(self, start: Tensor, known: Tensor, colour: Tensor) -> Prediction:
         features, valid = start.contiguous(memory_format=torch.channels_last), known
         skips, residuals = [], []
         for block in self.blocks:
@@ -89,4 +89,4 @@ class ResidualNet(Generator):
             rising = functional.interpolate(self.narrow[level](leaky(features)), scale_factor=2, mode="bilinear")
             joined = rising + self.attend[level](skips[level])
             features = joined + self.decoder[level](leaky(joined))
-        return Guess([start + self.last(leaky(features))], {})
+        return Prediction([start + self.last(leaky(features))], {})

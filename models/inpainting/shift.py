@@ -6,7 +6,17 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from models.inpainting.generator import Generator, Guess, cosines, doubling, down, known_cells, leaky, quiet, up
+from models.inpainting.generator import (
+    Generator,
+    Prediction,
+    cosines,
+    doubling,
+    down,
+    known_cells,
+    leaky,
+    scaled_down,
+    up,
+)
 
 _MATCH_LEVEL = 2  # counted from 0: 32 × 32 on a 256 px tile
 
@@ -27,7 +37,7 @@ class ShiftNet(Generator):
         self.encoder = nn.ModuleList(down(a, b) for a, b in pairwise([4, *widths]))
         joined = [level * (3 if index in self._shifted else 2) for index, level in enumerate(widths[:-1])]
         self.decoder = nn.ModuleList(up(a, b) for a, b in zip([*joined[1:], widths[-1]], widths, strict=False))
-        self.last = quiet(up(joined[0], 3))
+        self.last = scaled_down(up(joined[0], 3))
 
     def encode(self, pictures: Tensor, known: Tensor) -> list[Tensor]:
         levels = [torch.cat([pictures, known], 1).contiguous(memory_format=torch.channels_last)]
@@ -35,7 +45,7 @@ class ShiftNet(Generator):
             levels.append(leaky(conv(levels[-1])))
         return levels[1:]
 
-    def forward(self, start: Tensor, known: Tensor, colour: Tensor) -> Guess:
+    def forward(self, start: Tensor, known: Tensor, colour: Tensor) -> Prediction:
         *skips, features = self.encode(start, known)
         inner, cells = {}, known_cells(known, skips[_MATCH_LEVEL])
         for level in reversed(range(len(skips))):
@@ -46,4 +56,4 @@ class ShiftNet(Generator):
                 inner[str(level)] = parts[0]
                 parts.append(shift(skips[level], sources, cells))
             features = torch.cat(parts, 1)
-        return Guess([start + self.last(features).tanh()], inner)
+        return Prediction([start + self.last(features).tanh()], inner)

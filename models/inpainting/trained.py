@@ -8,17 +8,17 @@ from torch.nn import functional
 
 from models.bundle import Bundle
 from models.inpainting.cropping import side_around, square_around
-from models.inpainting.framing import Frame, start_fill
 from models.inpainting.generator import Generator
 from models.inpainting.grain import add_grain
-from models.inpainting.networks import Design
+from models.inpainting.networks import Architecture
+from models.inpainting.normalisation import TileNormalisation, initial_fill
 from models.runtime import runner
 from models.weights_io import load_weights
 
 _CPU_BATCH_PX = 256**2  # a larger batch falls out of a CPU's cache
 
 
-class Answer(nn.Module):
+class FinalStage(nn.Module):
     """A generator's last stage alone, as a runtime wants it."""
 
     def __init__(self, generator: Generator) -> None:
@@ -33,10 +33,10 @@ class Answer(nn.Module):
 class TrainedInpainter:
     def __init__(self, bundle: Bundle | None, device: torch.device, grain: bool = False) -> None:
         self._device, self._grain, self._run, self._multiple_px, self.parameters = device, grain, None, 32, 0
-        self._design = Design.check(bundle.manifest.settings, "the inpainter's manifest") if bundle else None
+        self._design = Architecture.check(bundle.manifest.settings, "the inpainter's manifest") if bundle else None
         if bundle and self._design:
             load_weights(generator := self._design.build(), bundle.weights)
-            self._run = runner(Answer(generator), bundle.graphs.get("generator"), device)
+            self._run = runner(FinalStage(generator), bundle.graphs.get("generator"), device)
             self._multiple_px = max(32, generator.multiple_px)
             self.parameters = sum(weight.numel() for weight in generator.parameters())
 
@@ -65,11 +65,13 @@ class TrainedInpainter:
 
     def _fill(self, given: Tensor, known: Tensor) -> Tensor:
         given = given * known
-        frame = Frame.of(given, known)
-        turned = frame.turn(known)
-        filled = start = start_fill(frame.enter(given), turned, self._design.start if self._design else "rough")
+        normalisation = TileNormalisation.of(given, known)
+        turned = normalisation.transpose(known)
+        filled = start = initial_fill(
+            normalisation.normalise(given), turned, self._design.start if self._design else "rough"
+        )
         if self._run:
-            filled = torch.lerp(self._run(start, turned, frame.colour)[0], start, turned)
+            filled = torch.lerp(self._run(start, turned, normalisation.colour)[0], start, turned)
         if self._grain:
             filled = add_grain(filled, turned)
-        return torch.addcmul(given, frame.leave(filled).clamp_(0, 1), 1 - known)
+        return torch.addcmul(given, normalisation.restore(filled).clamp_(0, 1), 1 - known)

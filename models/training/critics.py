@@ -10,7 +10,7 @@ from torch.nn import functional
 
 from configs import Table
 from models.inpainting.generator import activated, doubling, down, same
-from models.training.losses import Attempt
+from models.training.losses import ForwardPass
 
 _PENALTY = 10
 
@@ -40,13 +40,13 @@ class Critic(nn.Module):
         joined = torch.cat([column(view) for column, view in zip(self.columns, views, strict=True)], 1)
         return torch.mean(self.verdict(joined), (2, 3))
 
-    def play(self, attempt: Attempt) -> tuple[Tensor, Tensor]:
+    def play(self, result: ForwardPass) -> tuple[Tensor, Tensor]:
         """The generator's loss and the critic's. Each reaches only its own side's weights."""
-        pixels = attempt.filled(self.recipe.stage), attempt.truth
-        made, true = attempt.features[2] if self.recipe.sees == "features" else pixels
+        pixels = result.filled(self.recipe.stage), result.truth
+        made, true = result.features[2] if self.recipe.sees == "features" else pixels
         frozen = {name: weight.detach() for name, weight in self.named_parameters()}
-        fooled = functional_call(self, frozen, (made, attempt.hole))
-        fake, real = self(made.detach(), attempt.hole), self(true, attempt.hole)
+        fooled = functional_call(self, frozen, (made, result.hole))
+        fake, real = self(made.detach(), result.hole), self(true, result.hole)
         match self.recipe.game:
             case "logarithmic":
                 return functional.softplus(-fooled).mean(), (
@@ -54,7 +54,7 @@ class Critic(nn.Module):
                 ).mean()
             case "wasserstein":
                 return -fooled.mean(), (fake - real).mean() + _PENALTY * self._steepness(
-                    made.detach(), true, attempt.hole
+                    made.detach(), true, result.hole
                 )
             case "relativistic":
                 return _ahead(fooled, real.detach()), _ahead(real, fake)

@@ -16,17 +16,17 @@ from models.data.dataset import Dataset, Sample
 from models.data.transplant import with_transplants
 from models.data.views import Views, decoys, examples
 from models.detection.candidates import Candidate
+from models.detection.classifier import FEATURES, VIEW_PX
 from models.detection.detector import Detector
 from models.detection.exemplars import ExemplarBank
 from models.detection.layers import fold_norms
-from models.detection.look import FEATURES, VIEW_PX
-from models.detection.network import DetectorNet, DetectorSettings, WholeScan
+from models.detection.network import DetectorNet, DetectorSettings, WholeSheetProposalNet
 from models.evaluation.detection import summary
 from models.runtime import export_graph
 from models.training.calibrate import calls, fit_confidence, fit_naming
-from models.training.look import LookTask
+from models.training.classifier import ClassifierTask
+from models.training.proposal import ProposalStage, ProposalTask, families
 from models.training.run import Run, Stage
-from models.training.scan import ScanStage, ScanTask, families
 from models.weights_io import dump_weights, load_weights
 
 _REMEMBERED = 4000  # defects, for `adapt`
@@ -39,7 +39,7 @@ class DetectorRecipe(configs.Table):
     scan_threshold: float = Field(gt=0, lt=1)
     mm_per_px: PositiveFloat
     seed: int = 0
-    scan: ScanStage
+    scan: ProposalStage
     look: Stage
 
     @classmethod
@@ -66,12 +66,12 @@ def train_detector(
     network = _carried_over(start, settings)
 
     seconds, shown = 60 * recipe.minutes, with_transplants(data, run.rng)
-    task = ScanTask(network.scan, shown, kin, recipe.scan, run.rng)
+    task = ProposalTask(network.scan, shown, kin, recipe.scan, run.rng)
     samples = {"scan": run.train("scan", task, recipe.scan, seconds * recipe.scan_share)}
     # Below the line's threshold, since the scan errs less on wood that it was trained on.
     pool = examples(shown, kin, _proposer(network, settings, 0.6 * recipe.scan_threshold, run.device))
     false = decoys(data, _proposer(network, settings, _DECOY_THRESHOLD, run.device))
-    naming = LookTask(network.look, Views(data, pool, false, run.rng), recipe.look)
+    naming = ClassifierTask(network.look, Views(data, pool, false, run.rng), recipe.look)
     samples["look"] = run.train("look", naming, recipe.look, seconds * (1 - recipe.scan_share))
 
     bundle = None
@@ -112,7 +112,9 @@ def finished(
     load_weights(exported := DetectorNet(settings), dump_weights(network))
     fold_norms(exported)
     graphs = {
-        "scan": export_graph(WholeScan(exported.scan), (torch.zeros(64, 96, 3).byte(), torch.ones(3)), [(0, 1), ()]),
+        "scan": export_graph(
+            WholeSheetProposalNet(exported.scan), (torch.zeros(64, 96, 3).byte(), torch.ones(3)), [(0, 1), ()]
+        ),
         "look": export_graph(exported.look, (torch.zeros(2, 3, VIEW_PX, VIEW_PX), torch.zeros(2, 5)), [(0,), (0,)]),
     }
     detector, scores = Detector(exported, settings, graphs, device), {}

@@ -15,12 +15,12 @@ from configs import UserError
 from models.bundle import Bundle, Manifest
 from models.data.dataset import Dataset
 from models.data.tiles import TileRecipe, Tiles
-from models.inpainting.framing import Frame, start_fill
-from models.inpainting.networks import Design
-from models.inpainting.trained import Answer
+from models.inpainting.networks import Architecture
+from models.inpainting.normalisation import TileNormalisation, initial_fill
+from models.inpainting.trained import FinalStage
 from models.runtime import export_graph
 from models.training.critics import Critic, CriticRecipe
-from models.training.losses import LOSSES, NEED_VGG, Attempt
+from models.training.losses import LOSSES, NEED_VGG, ForwardPass
 from models.training.run import Run, Stage, Task
 from models.training.vgg import Vgg
 from models.weights_io import dump_weights, load_weights
@@ -30,7 +30,7 @@ RECIPES = "training/inpainters"
 _LARGEST_EXPORTED_BYTES = 2_500_000
 
 
-class InpainterRecipe(Design, Stage):
+class InpainterRecipe(Architecture, Stage):
     minutes: PositiveFloat
     seed: int = 0
     tiles: TileRecipe
@@ -56,8 +56,8 @@ class InpainterRecipe(Design, Stage):
         return cls.check(table, name)
 
     @property
-    def design(self) -> Design:
-        return Design(network=self.network, shape=self.shape, start=self.start)
+    def architecture(self) -> Architecture:
+        return Architecture(network=self.network, shape=self.shape, start=self.start)
 
     @property
     def needs_vgg(self) -> bool:
@@ -83,25 +83,27 @@ class InpaintTask(Task):
         self.critics = nn.ModuleList(self._critics)
         self._recipe, self._tiles = recipe, tiles
 
-    def attempt(self, count: int) -> Attempt:
+    def forward_pass(self, count: int) -> ForwardPass:
         pictures, known = self._tiles.batch(count, next(self.parameters()).device)
-        frame = Frame.of(pictures, known)
-        truth, known = frame.enter(pictures), frame.turn(known)
-        guess = self.generator(start_fill(truth, known, self._recipe.start), known, frame.colour)
-        return Attempt(self.generator, self.vgg, frame, truth, known, guess)
+        normalisation = TileNormalisation.of(pictures, known)
+        truth, known = normalisation.normalise(pictures), normalisation.transpose(known)
+        prediction = self.generator(initial_fill(truth, known, self._recipe.start), known, normalisation.colour)
+        return ForwardPass(self.generator, self.vgg, normalisation, truth, known, prediction)
 
     def forward(self, progress: float) -> dict[str, Tensor]:
-        attempt = self.attempt(self._recipe.batch)
-        terms = {name: weight * LOSSES[name](attempt).float() for name, weight in self._recipe.losses.items()}
+        result = self.forward_pass(self._recipe.batch)
+        terms = {name: weight * LOSSES[name](result).float() for name, weight in self._recipe.losses.items()}
         for number, critic in enumerate(self._critics, 1):
-            fooling, terms[f"critic_{number}"] = critic.play(attempt)
+            fooling, terms[f"critic_{number}"] = critic.play(result)
             terms[f"adversarial_{number}"] = critic.recipe.weight * fooling
         return terms
 
     def preview(self) -> NDArray[np.uint8]:
         """Rows of holed tiles, their fills and the truth."""
-        attempt = self.attempt(6)
-        rows = [attempt.frame.leave(row) for row in (attempt.truth * attempt.known, attempt.filled(), attempt.truth)]
+        result = self.forward_pass(6)
+        rows = [
+            result.normalisation.restore(row) for row in (result.truth * result.known, result.filled(), result.truth)
+        ]
         return (torch.cat(list(torch.cat(rows, 2)), 2).clamp(0, 1) * 255).byte().permute(1, 2, 0).cpu().numpy()
 
 
@@ -119,16 +121,18 @@ def train_inpainter(recipe: InpainterRecipe, sets: dict[str, Dataset], base: Bun
     samples = run.train("inpainter", task, recipe, 60 * recipe.minutes)
     if run.leads:
         history = [*history, entry | {"samples": samples}]
-        manifest = Manifest(kind="inpainter", settings=recipe.design.model_dump(), history=history)
+        manifest = Manifest(kind="inpainter", settings=recipe.architecture.model_dump(), history=history)
         exported(Bundle(manifest, dump_weights(task.generator), {})).save(out)
     run.finish()
 
 
 def exported(bundle: Bundle) -> Bundle:
     """Adds a graph to a small LL-Net, the line's own model. The others stay in torch."""
-    design = Design.check(bundle.manifest.settings, "the inpainter's manifest")
+    design = Architecture.check(bundle.manifest.settings, "the inpainter's manifest")
     if design.network != "llnet" or len(bundle.weights) > _LARGEST_EXPORTED_BYTES:
         return bundle
     load_weights(generator := design.build(), bundle.weights)
     example = torch.zeros(2, 3, 256, 256), torch.ones(2, 1, 256, 256), torch.zeros(2, 3, 1, 1)
-    return replace(bundle, graphs={"generator": export_graph(Answer(generator), example, [(0, 2, 3), (0, 2, 3), (0,)])})
+    return replace(
+        bundle, graphs={"generator": export_graph(FinalStage(generator), example, [(0, 2, 3), (0, 2, 3), (0,)])}
+    )

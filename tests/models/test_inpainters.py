@@ -24,7 +24,7 @@ TRAINABLE = list(configs.shipped(RECIPES))
 
 
 def bundle_of(recipe, generator):
-    return Bundle(Manifest(kind="inpainter", settings=recipe.design.model_dump()), dump_weights(generator), {})
+    return Bundle(Manifest(kind="inpainter", settings=recipe.architecture.model_dump()), dump_weights(generator), {})
 
 
 def task_for(recipe, vgg=None):
@@ -89,12 +89,14 @@ def test_a_few_steps_lower_the_loss_and_the_bundle_agrees(name, tmp_path):
     assert totals[-1] < totals[0]
 
     bundle_of(recipe, task.generator).save(tmp_path / "bundle")
-    attempt = task.attempt(2)
+    result = task.forward_pass(2)
     loaded = open_inpainter(str(tmp_path / "bundle"), CPU).fill(
         batch[0].permute(0, 2, 3, 1).numpy(), batch[1][:, 0].numpy() == 0
     )
     assert (
-        np.abs(loaded - attempt.frame.leave(attempt.filled()).clamp(0, 1).permute(0, 2, 3, 1).detach().numpy()).max()
+        np.abs(
+            loaded - result.normalisation.restore(result.filled()).clamp(0, 1).permute(0, 2, 3, 1).detach().numpy()
+        ).max()
         < 2 / 255
     )
 

@@ -5,9 +5,9 @@ import math
 import pytest
 import torch
 
-from models.inpainting.efif.coherent import coherent
+from models.inpainting.efif.coherent import coherent_attention
 from models.inpainting.efif.knowledge import Fact, retrieve
-from models.inpainting.efif.memory import Memory
+from models.inpainting.efif.memory import EpisodicMemory
 from models.inpainting.generator import cosines
 from models.inpainting.llnet import Attention
 from models.inpainting.residual import PartialConv
@@ -43,7 +43,7 @@ def test_shift_copies_the_most_similar_known_cell_at_both_levels():
 
 def test_coherent_attention_blends_the_best_match_with_the_result_before():
     features = torch.tensor([[1.0, 0], [4, 3], [3, 4], [0, 1]]).T.reshape(1, 2, 1, 4)
-    result = coherent(features, torch.tensor([[True, False, False, True]]))[0, :, 0].T
+    result = coherent_attention(features, torch.tensor([[True, False, False, True]]))[0, :, 0].T
     # The first takes its match. The second has cosines of 0.6 with that result, and 0.8 with its own match.
     assert result.flatten().tolist() == pytest.approx([1, 0, 1, 0, 0.6 / 1.4, 0.8 / 1.4, 0, 1])
 
@@ -58,7 +58,7 @@ def test_partial_convolution_rescales_and_updates_the_mask():
 
 
 def test_the_memory_gate_mixes_the_gru_with_the_state_before():
-    memory, facts = Memory([Fact(measure="tone", between=(0, 1), says="pale")], 4, 3), torch.randn(3, 3)
+    memory, facts = EpisodicMemory([Fact(measure="tone", between=(0, 1), says="pale")], 4, 3), torch.randn(3, 3)
     first = memory.cell(facts[:1], torch.zeros(1, 3))
     expected = 0.25 * memory.cell(facts[2:], first) + 0.75 * first
     assert torch.allclose(memory.episode(facts, torch.tensor([[1, 0, 0.25]])), expected)

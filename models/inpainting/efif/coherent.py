@@ -7,7 +7,7 @@ from torch.nn import functional
 from models.inpainting.generator import cosines
 
 
-def coherent(features: Tensor, known: Tensor) -> Tensor:
+def coherent_attention(features: Tensor, known: Tensor) -> Tensor:
     """In raster order, each hole position blends its best known match with the result before it.
 
     The weights of the blend are found without gradients, and then applied to the features as one matrix.

@@ -9,7 +9,7 @@ from pydantic import Field
 from torch import Tensor
 
 from configs import Table
-from models.inpainting.framing import masked_mean
+from models.inpainting.normalisation import masked_mean
 
 Measure = Literal["tone", "redness", "fineness", "straightness", "lean"]
 WORDS = 512  # words are hashed to this many, so that an edited file needs no vocabulary
@@ -30,9 +30,9 @@ class Knowledge(Table):
     facts: list[Fact] = Field(min_length=1)
 
 
-def retrieve(facts: list[Fact], framed: Tensor, known: Tensor, colour: Tensor) -> Tensor:
+def retrieve(facts: list[Fact], normalised: Tensor, known: Tensor, colour: Tensor) -> Tensor:
     """(N, facts): whether each fact holds for each tile."""
-    grey = framed.mean(1, True)
+    grey = normalised.mean(1, True)
 
     def change(rows: int, columns: int) -> Tensor:
         there, seen = (part.roll((rows, columns), (2, 3)) for part in (grey, known))

@@ -9,7 +9,7 @@ from models.inpainting.efif.knowledge import WORDS, Fact
 _PASSES = 3
 
 
-class Memory(nn.Module):
+class EpisodicMemory(nn.Module):
     def __init__(self, facts: list[Fact], picture_width: int, width: int) -> None:
         super().__init__()
         self._sentences = [fact.words() for fact in facts]

@@ -7,10 +7,10 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from models.inpainting.efif.coherent import coherent
+from models.inpainting.efif.coherent import coherent_attention
 from models.inpainting.efif.knowledge import Knowledge, retrieve
-from models.inpainting.efif.memory import Memory
-from models.inpainting.generator import Generator, Guess, doubling, down, known_cells, leaky, quiet, up
+from models.inpainting.efif.memory import EpisodicMemory
+from models.inpainting.generator import Generator, Prediction, doubling, down, known_cells, leaky, scaled_down, up
 
 _ATTENTION_LEVEL = 2  # counted from 0: 32 × 32 on a 256 px tile
 
@@ -21,7 +21,7 @@ class UNet(nn.Module):
         self.encoder = nn.ModuleList(down(a, b) for a, b in pairwise([inputs, *widths]))
         joined = [2 * width for width in widths[:-1]] + widths[-1:]
         self.decoder = nn.ModuleList(up(a, b) for a, b in zip(joined[1:], widths, strict=False))
-        self.last = quiet(up(joined[0], 3))
+        self.last = scaled_down(up(joined[0], 3))
 
     def forward(
         self, inputs: list[Tensor], at: int, change: Callable[[Tensor], Tensor]
@@ -44,12 +44,12 @@ class Efif(Generator):
         super().__init__()
         widths, self.multiple_px = doubling(width, levels, 8 if levels > 5 else 4), 2**levels
         self._facts = Knowledge.check({"facts": facts}, "the knowledge base").facts if facts else []
-        self.memory = Memory(self._facts, widths[-1], 2 * width) if facts else None
+        self.memory = EpisodicMemory(self._facts, widths[-1], 2 * width) if facts else None
         self.fuse = nn.Conv2d(2 * widths[-1], widths[-1], 1) if facts else None
         self.coarse, self.fine = UNet(4, widths), UNet(7, widths)
         self.to_vgg = nn.Conv2d(widths[_ATTENTION_LEVEL], 512, 1)  # only the consistency loss uses it
 
-    def forward(self, start: Tensor, known: Tensor, colour: Tensor) -> Guess:
+    def forward(self, start: Tensor, known: Tensor, colour: Tensor) -> Prediction:
         inner = {}
 
         def recall(features: Tensor) -> Tensor:
@@ -61,6 +61,8 @@ class Efif(Generator):
         coarse = start + self.coarse([start, known], len(self.coarse.decoder), recall)[0]
         drafted = torch.lerp(coarse, start, known)
         correction, inner["attended"], inner["mirror"] = self.fine(
-            [start * known, drafted, known], _ATTENTION_LEVEL, lambda level: coherent(level, known_cells(known, level))
+            [start * known, drafted, known],
+            _ATTENTION_LEVEL,
+            lambda level: coherent_attention(level, known_cells(known, level)),
         )
-        return Guess([coarse, drafted + correction], inner)
+        return Prediction([coarse, drafted + correction], inner)

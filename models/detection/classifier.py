@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from models.detection.layers import Residual, Unit
+from models.detection.layers import ConvNormAct, Residual
 from models.detection.region import Box
 from models.detection.tone import relative
 
@@ -33,30 +33,32 @@ def view(picture: Tensor, colour: Tensor, window: Box) -> Tensor:
     return scaled[0].permute(1, 2, 0)
 
 
-def hints(box: Box, family: int) -> list[float]:
+def box_geometry(box: Box, family: int) -> list[float]:
     """What a view does not show: how it was scaled, how much of it the candidate fills, and which map found it."""
     window = window_around(box)
     scales = [math.log(side / VIEW_PX) for side in (window.width, window.height)]
     return [*scales, 2 * box.width / window.width - 1, 2 * box.height / window.height - 1, 2.0 * family - 1]
 
 
-class LookNet(nn.Module):
+class ClassifierNet(nn.Module):
     """Views and their hints to class logits (background first), mask logits at half the size, and features."""
 
     def __init__(self, classes: int) -> None:
         super().__init__()
-        self.stem = Unit(3, 24, 4, 2)
+        self.stem = ConvNormAct(3, 24, 4, 2)
         self.hint = nn.Linear(5, 24)
         # Which pixels belong to the candidate depends on where they lie, as a neighbour may share the view.
         self.place = nn.Parameter(torch.zeros(1, 24, VIEW_PX // 2, VIEW_PX // 2))
-        self.at_32 = Unit(24, 24)
-        self.at_16 = nn.Sequential(Unit(24, 48, stride=2), Residual(Unit(48, 48)))
-        self.at_8 = nn.Sequential(Unit(48, 80, stride=2), Residual(Unit(80, 80), Unit(80, 80)))
-        self.at_4 = nn.Sequential(Unit(80, 128, stride=2), Residual(Unit(128, 128)))
-        self.summary = nn.Sequential(Unit(128, 48, 1), Unit(48, FEATURES, 4, 4), nn.Flatten(), nn.Dropout(0.1))
+        self.at_32 = ConvNormAct(24, 24)
+        self.at_16 = nn.Sequential(ConvNormAct(24, 48, stride=2), Residual(ConvNormAct(48, 48)))
+        self.at_8 = nn.Sequential(ConvNormAct(48, 80, stride=2), Residual(ConvNormAct(80, 80), ConvNormAct(80, 80)))
+        self.at_4 = nn.Sequential(ConvNormAct(80, 128, stride=2), Residual(ConvNormAct(128, 128)))
+        self.summary = nn.Sequential(
+            ConvNormAct(128, 48, 1), ConvNormAct(48, FEATURES, 4, 4), nn.Flatten(), nn.Dropout(0.1)
+        )
         self.kind = nn.Linear(FEATURES, classes)
-        self.up_4, self.up_8, self.up_16 = Unit(128, 80, 1), Unit(80, 48, 1), Unit(48, 24)
-        self.mask = nn.Sequential(Unit(24, 8), nn.Conv2d(8, 1, 1))
+        self.up_4, self.up_8, self.up_16 = ConvNormAct(128, 80, 1), ConvNormAct(80, 48, 1), ConvNormAct(48, 24)
+        self.mask = nn.Sequential(ConvNormAct(24, 8), nn.Conv2d(8, 1, 1))
 
     def forward(self, views: Tensor, hints: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         at_32 = self.at_32(self.stem(views) + self.hint(hints)[..., None, None] + self.place)

@@ -3,25 +3,28 @@
 from torch import Tensor, nn
 from torch.nn import functional
 
-from models.detection.layers import Residual, Unit
+from models.detection.layers import ConvNormAct, Residual
 
 CELL_PX = 4  # one answer for each square of this side
 MULTIPLE_PX = 16  # the sides of an input are multiples of this
 FAMILIES = ("round", "long")  # separate maps keep a knot apart from a streak that runs through it
 
 
-class ScanNet(nn.Module):
+class ProposalNet(nn.Module):
     """Relative colour (see `tone`) to one logit map per family, at a quarter of the size."""
 
     def __init__(self) -> None:
         super().__init__()
-        self.stem = Unit(3, 24, CELL_PX, CELL_PX)
-        self.fine = nn.Sequential(Unit(24, 32, stride=2), Unit(32, 32))
+        self.stem = ConvNormAct(3, 24, CELL_PX, CELL_PX)
+        self.fine = nn.Sequential(ConvNormAct(24, 32, stride=2), ConvNormAct(32, 32))
         # Cracks and streaks are faint but long, so the context reaches further along the grain than across it.
         self.coarse = nn.Sequential(
-            Unit(32, 48, stride=2), Residual(Unit(48, 48)), Residual(Unit(48, 48, dilation=(3, 2))), Unit(48, 32, 1)
+            ConvNormAct(32, 48, stride=2),
+            Residual(ConvNormAct(48, 48)),
+            Residual(ConvNormAct(48, 48, dilation=(3, 2))),
+            ConvNormAct(48, 32, 1),
         )
-        self.merge = Unit(32, 32)
+        self.merge = ConvNormAct(32, 32)
         self.head = nn.Conv2d(32, len(FAMILIES) * 4, 1)
         nn.init.constant_(self.head.get_parameter("bias"), -4)  # defects are rare
 

@@ -12,7 +12,7 @@ _ROW_STEP = 2  # the fill is smooth along the grain, so not every row needs work
 _BLURS_PX_AND_DOUBTS = (3.4, 0.0115), (0.92, 0.003), (0.49, 0.025)
 
 
-def rough_fill(pictures: Tensor, known: Tensor) -> Tensor:
+def directional_interpolation(pictures: Tensor, known: Tensor) -> Tensor:
     """For square (N, 3, S, S) pictures of zero mean whose grain runs down. S is a multiple of 32; `known` is 0 or 1."""
     along, wide, blurs = _kernels(pictures.shape[-1], pictures.device)
     with torch.autocast(pictures.device.type, enabled=False):  # far from any known pixel the sums are tiny

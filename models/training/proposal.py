@@ -7,13 +7,13 @@ from torch.nn import functional
 
 from models.data.crops import Crops
 from models.data.dataset import Dataset
-from models.detection.scan import CELL_PX, FAMILIES, ScanNet
+from models.detection.proposal import CELL_PX, FAMILIES, ProposalNet
 from models.training.run import Stage, Task
 
 _LONG = 2.0  # a kind is long if most of its labels are this many times as long as they are wide
 
 
-class ScanStage(Stage):
+class ProposalStage(Stage):
     emphasis: dict[str, float] = {}  # how much a miss of each kind costs, where not 1
 
 
@@ -27,9 +27,9 @@ def families(data: Dataset, known: list[int]) -> list[int]:
     return known + found[len(known) :]
 
 
-class ScanTask(Task):
+class ProposalTask(Task):
     def __init__(
-        self, scan: ScanNet, data: Dataset, families: list[int], stage: ScanStage, rng: np.random.Generator
+        self, scan: ProposalNet, data: Dataset, families: list[int], stage: ProposalStage, rng: np.random.Generator
     ) -> None:
         super().__init__()
         self.scan, self._crops, self._batch = scan, Crops(data, rng), stage.batch

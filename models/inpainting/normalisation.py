@@ -7,13 +7,13 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from models.inpainting.rough import rough_fill
+from models.inpainting.interpolation import directional_interpolation
 
-Start = Literal["rough", "blank"]  # what a network finds in the hole
+InitialFill = Literal["rough", "blank"]  # what a network finds in the hole
 
 
 @dataclass(frozen=True)
-class Frame:
+class TileNormalisation:
     """The pose, colour and contrast of a batch of square tiles, measured on their known pixels alone."""
 
     sideways: Tensor  # (N, 1, 1, 1): the grain runs across
@@ -21,7 +21,7 @@ class Frame:
     spread: Tensor  # (N, 1, 1, 1)
 
     @classmethod
-    def of(cls, pictures: Tensor, known: Tensor) -> "Frame":
+    def of(cls, pictures: Tensor, known: Tensor) -> "TileNormalisation":
         """`pictures` run from 0 to 1."""
         colour = masked_mean(pictures, known)
         centred = (pictures - colour) * known
@@ -33,15 +33,15 @@ class Frame:
         )
         return cls(down > across, colour, spread)
 
-    def turn(self, tiles: Tensor) -> Tensor:
+    def transpose(self, tiles: Tensor) -> Tensor:
         """Makes the grain run down. Turning twice undoes it."""
         return torch.where(self.sideways, tiles.mT, tiles).contiguous() if self.sideways.any() else tiles
 
-    def enter(self, pictures: Tensor) -> Tensor:
-        return self.turn((pictures - self.colour) / self.spread)
+    def normalise(self, pictures: Tensor) -> Tensor:
+        return self.transpose((pictures - self.colour) / self.spread)
 
-    def leave(self, framed: Tensor) -> Tensor:
-        return torch.addcmul(self.colour, self.turn(framed), self.spread)
+    def restore(self, normalised: Tensor) -> Tensor:
+        return torch.addcmul(self.colour, self.transpose(normalised), self.spread)
 
 
 def masked_mean(values: Tensor, weights: Tensor) -> Tensor:
@@ -49,5 +49,5 @@ def masked_mean(values: Tensor, weights: Tensor) -> Tensor:
     return (values * weights).sum((2, 3), True) / weights.sum((2, 3), True).clamp(min=1e-6)
 
 
-def start_fill(framed: Tensor, known: Tensor, start: Start) -> Tensor:
-    return rough_fill(framed, known) if start == "rough" else framed * known
+def initial_fill(normalised: Tensor, known: Tensor, start: InitialFill) -> Tensor:
+    return directional_interpolation(normalised, known) if start == "rough" else normalised * known

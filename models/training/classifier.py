@@ -7,12 +7,12 @@ from torch import Tensor
 from torch.nn import functional
 
 from models.data.views import Views
-from models.detection.look import LookNet
+from models.detection.classifier import ClassifierNet
 from models.training.run import Stage, Task
 
 
-class LookTask(Task):
-    def __init__(self, look: LookNet, views: Views, stage: Stage) -> None:
+class ClassifierTask(Task):
+    def __init__(self, look: ClassifierNet, views: Views, stage: Stage) -> None:
         super().__init__()
         self.look, self._views, self._batch = look, views, stage.batch
 
