@@ -2,23 +2,27 @@
 
 import io
 import zipfile
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from importlib.resources import files
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, ValidationError
 
-from configs import UserError
+from configs import UserError, explain
 
 Kind = Literal["detector", "inpainter"]
-_MANIFEST, _WEIGHTS, _GRAPH = "manifest.json", "weights.safetensors", ".onnx"
-GRAIN = "+grain"
+_MANIFEST = "manifest.json"
+_WEIGHTS = "weights.safetensors"
+_GRAPH = ".onnx"
+GRAIN = "+grain"  # after an inpainter's name: real grain is carried into its fill
 LINE_INPAINTER = "llnet" + GRAIN
 
 
 class Manifest(BaseModel):
+    """A bundle's `manifest.json`: what the model is, and how it was made."""
+
     model_config = ConfigDict(frozen=True)
 
     format_version: Literal[1] = 1
@@ -30,9 +34,12 @@ class Manifest(BaseModel):
 
 @dataclass(frozen=True)
 class Bundle:
+    """A bundle's files, in memory."""
+
     manifest: Manifest
     weights: bytes
     graphs: dict[str, bytes]  # by the name of the network
+    source: str = field(default="the bundle", compare=False)  # what a message calls it
 
     @classmethod
     def open(cls, name: str | Path, kind: Kind) -> "Bundle":
@@ -40,7 +47,8 @@ class Bundle:
         folder = shipped().get(str(name), Path(name))
         if not (folder / _MANIFEST).is_file() or not (folder / _WEIGHTS).is_file():
             raise UserError(f"{name} is not a model bundle: a folder with {_MANIFEST} and {_WEIGHTS}")
-        bundle = cls._from_files({file.name: file.read_bytes() for file in folder.iterdir() if _is_part(file.name)})
+        parts = {file.name: file.read_bytes() for file in folder.iterdir() if _is_part(file.name)}
+        bundle = cls._from_files(parts, str(name))
         if bundle.manifest.kind != kind:
             raise UserError(f"{name} is a bundle of the kind {bundle.manifest.kind}, not {kind}")
         return bundle
@@ -50,7 +58,8 @@ class Bundle:
         check_destination(folder)
         folder.parent.mkdir(parents=True, exist_ok=True)
         with TemporaryDirectory(dir=folder.parent) as scratch:
-            (fresh := Path(scratch, "new")).mkdir()
+            fresh = Path(scratch, "new")
+            fresh.mkdir()
             for name, content in self._files().items():
                 (fresh / name).write_bytes(content)
             if folder.exists():
@@ -67,17 +76,26 @@ class Bundle:
 
     @classmethod
     def unpack(cls, packed: bytes) -> "Bundle":
+        """The reverse of `pack`."""
         with zipfile.ZipFile(io.BytesIO(packed)) as archive:
-            return cls._from_files({name: archive.read(name) for name in archive.namelist()})
+            parts = {name: archive.read(name) for name in archive.namelist()}
+        return cls._from_files(parts, "the bundle")
 
     def _files(self) -> dict[str, bytes]:
         graphs = {name + _GRAPH: graph for name, graph in self.graphs.items()}
-        return {_MANIFEST: self.manifest.model_dump_json(indent=2).encode() + b"\n", _WEIGHTS: self.weights, **graphs}
+        manifest = self.manifest.model_dump_json(indent=2).encode() + b"\n"
+        return {_MANIFEST: manifest, _WEIGHTS: self.weights, **graphs}
 
     @classmethod
-    def _from_files(cls, parts: dict[str, bytes]) -> "Bundle":
+    def _from_files(cls, parts: dict[str, bytes], source: str) -> "Bundle":
+        try:
+            manifest = Manifest.model_validate_json(parts[_MANIFEST].decode("utf-8-sig"))
+        except UnicodeDecodeError:
+            raise UserError(f"{_MANIFEST} of {source} is not UTF-8 text: save it as UTF-8") from None
+        except ValidationError as error:
+            raise UserError(f"{_MANIFEST} of {source} is not valid: {explain(error)}") from None
         graphs = {name.removesuffix(_GRAPH): content for name, content in parts.items() if name.endswith(_GRAPH)}
-        return cls(Manifest.model_validate_json(parts[_MANIFEST].decode("utf-8-sig")), parts[_WEIGHTS], graphs)
+        return cls(manifest, parts[_WEIGHTS], graphs, source)
 
 
 def _is_part(name: str) -> bool:
@@ -85,11 +103,16 @@ def _is_part(name: str) -> bool:
 
 
 def check_destination(folder: Path) -> None:
-    if folder.exists() and not (folder.is_dir() and all(_is_part(file.name) for file in folder.iterdir())):
+    """Refuses a place where saving a bundle would destroy something else."""
+    if not folder.exists():
+        return
+    holds_only_a_bundle = folder.is_dir() and all(_is_part(file.name) for file in folder.iterdir())
+    if not holds_only_a_bundle:
         raise UserError(f"{folder} holds something other than a model bundle, which saving there would replace")
 
 
 def shipped() -> dict[str, Path]:
+    """The folders of the bundles that come with the package, by name."""
     return {folder.name: Path(str(folder)) for folder in (files("models") / "weights").iterdir() if folder.is_dir()}
 
 

@@ -12,7 +12,8 @@ from torch import Tensor, nn
 
 from configs import UserError
 
-Runner = Callable[..., list[Tensor]]
+Runner = Callable[..., list[Tensor]]  # a network's inputs to its outputs, always as a list of floats
+_FATAL_ONLY = 4  # onnxruntime's log level
 
 onnxruntime.disable_telemetry_events()
 
@@ -24,7 +25,8 @@ def best_device() -> torch.device:
 def wake(device: torch.device) -> None:
     """CUDA's first convolution takes seconds, which must pass before a watchdog starts counting."""
     with half_precision(device):
-        nn.Conv2d(8, 8, 3, device=device)(torch.zeros(1, 8, 16, 16, device=device)).cpu()
+        conv = nn.Conv2d(8, 8, 3, device=device)
+        conv(torch.zeros(1, 8, 16, 16, device=device)).cpu()
 
 
 def half_precision(device: torch.device) -> torch.autocast:
@@ -42,7 +44,9 @@ def runner(network: nn.Module, graph: bytes | None, device: torch.device) -> Run
     def run(*inputs: Tensor) -> list[Tensor]:
         with half_precision(device):
             outputs = network(*inputs)
-        return [output.float() for output in (outputs if isinstance(outputs, tuple) else [outputs])]
+        if isinstance(outputs, Tensor):
+            return [outputs.float()]
+        return [output.float() for output in outputs]
 
     return run
 
@@ -52,7 +56,7 @@ def _onnx_runner(graph: bytes) -> Runner:
     options.intra_op_num_threads = torch.get_num_threads()
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # other processes need the cores
     options.enable_mem_pattern = False  # it plans memory for each input size, and no two sheets are alike
-    options.log_severity_level = 4
+    options.log_severity_level = _FATAL_ONLY
     try:
         session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
     except Exception as error:  # its errors share no narrower base
@@ -67,7 +71,7 @@ def _onnx_runner(graph: bytes) -> Runner:
 
 
 def export_graph(network: nn.Module, example: tuple[Tensor, ...], free_axes: list[tuple[int, ...]]) -> bytes:
-    """`free_axes` gives, for each input, the axes whose length may change."""
+    """The network as ONNX. `free_axes` gives, for each input, the axes whose length may change."""
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     shapes = [dict.fromkeys(axes, torch.export.Dim.DYNAMIC) for axes in free_axes]
     with warnings.catch_warnings(action="ignore"), redirect_stdout(io.StringIO()):
