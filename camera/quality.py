@@ -6,10 +6,15 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict
 
 _LINES = 48
-_NEAR_PX, _FAR_PX = 1, 6
+_NEAR_PX = 1
+_FAR_PX = 6
+_WHITE = 252
+_ROUNDING_NOISE = 0.5  # the mean square that rounding to whole grey levels alone can give
 
 
 class Quality(BaseModel):
+    """A picture's exposure and sharpness."""
+
     model_config = ConfigDict(frozen=True)
 
     brightness: float  # the median of the brightest colour, 0 to 255
@@ -18,25 +23,34 @@ class Quality(BaseModel):
 
 
 def measure(picture: NDArray[np.uint8]) -> Quality:
-    """From a few rows and columns of an RGB picture."""
-    rows, columns = (
-        np.ascontiguousarray(part[:: max(1, len(part) // _LINES)]) for part in (picture, picture.transpose(1, 0, 2))
-    )
+    """From a few rows and columns of an (H, W, 3) RGB picture."""
+    rows = _some_rows(picture)
+    columns = _some_rows(picture.transpose(1, 0, 2))
     red, green, blue = cv2.split(rows)
+    brightest = np.maximum(np.maximum(red, green), blue)
+    dimmest = np.minimum(np.minimum(red, green), blue)
     return Quality(
-        brightness=float(np.median(np.maximum(np.maximum(red, green), blue)[:, ::4])),
-        clipped=round(float((np.minimum(np.minimum(red, green), blue) >= 252).mean()), 4),
+        brightness=float(np.median(brightest[:, ::4])),
+        clipped=round(float((dimmest >= _WHITE).mean()), 4),
         focus=round(min(_focus(rows), _focus(columns)), 3),
     )
+
+
+def _some_rows(picture: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    step = max(1, len(picture) // _LINES)
+    return np.ascontiguousarray(picture[::step])
 
 
 def _focus(lines: NDArray[np.uint8]) -> float:
     grey = cv2.cvtColor(lines.astype(np.float32), cv2.COLOR_RGB2GRAY)
     if grey.shape[1] <= 2 * _FAR_PX:
         return 0
-    near, far = (
-        np.square(grey[:, 2 * step :] - 2 * grey[:, step:-step] + grey[:, : -2 * step]).mean()
-        for step in (_NEAR_PX, _FAR_PX)
-    )
-    # Rounding to whole grey levels alone gives a mean square of up to 0.5.
-    return float(np.sqrt(max(near - 0.5, 0) / (far + 1e-6)))
+    fine = max(_contrast(grey, _NEAR_PX) - _ROUNDING_NOISE, 0)
+    coarse = _contrast(grey, _FAR_PX)
+    return float(np.sqrt(fine / (coarse + 1e-6)))
+
+
+def _contrast(grey: NDArray[np.float32], step: int) -> float:
+    """The mean square of the second difference along the rows."""
+    second_difference = grey[:, 2 * step :] - 2 * grey[:, step:-step] + grey[:, : -2 * step]
+    return np.square(second_difference).mean()

@@ -10,11 +10,12 @@ from camera.geometry import Points
 from configs import UserError
 
 _FEWEST_CORNERS = 12
+_MARKER_SHARE = 0.7  # of a square's side
 
 
 @dataclass(frozen=True)
 class Board:
-    """The default fits on A3."""
+    """A chessboard with a marker in each white square. The default fits on A3."""
 
     columns: int = 10
     rows: int = 7
@@ -23,9 +24,11 @@ class Board:
     @property
     def _charuco(self) -> cv2.aruco.CharucoBoard:
         markers = cv2.aruco.getPredefinedDictionary(cv2.aruco.DICT_4X4_1000)
-        return cv2.aruco.CharucoBoard((self.columns, self.rows), self.square_mm, 0.7 * self.square_mm, markers)
+        marker_mm = _MARKER_SHARE * self.square_mm
+        return cv2.aruco.CharucoBoard((self.columns, self.rows), self.square_mm, marker_mm, markers)
 
     def draw(self, square_px: int, margin_px: int) -> NDArray[np.uint8]:
+        """A grey picture to print, with a white margin."""
         squares = self._charuco.generateImage((self.columns * square_px, self.rows * square_px))
         return np.pad(np.asarray(squares, np.uint8), margin_px, constant_values=255)
 
@@ -37,6 +40,5 @@ class Board:
             raise UserError(f"{name} does not show the board of {self.columns} × {self.rows} squares")
         # The detector's own corners lie half a pixel off in some versions of OpenCV.
         corners = cv2.cornerSubPix(grey, corners, (4, 4), (-1, -1), (cv2.TERM_CRITERIA_COUNT, 30, 0))
-        return np.array(self._charuco.getChessboardCorners(), float)[ids.ravel(), :2], corners.reshape(-1, 2).astype(
-            float
-        )
+        all_corners_mm = np.array(self._charuco.getChessboardCorners(), float)[:, :2]
+        return all_corners_mm[ids.ravel()], corners.reshape(-1, 2).astype(float)

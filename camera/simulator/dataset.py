@@ -11,8 +11,10 @@ CLASSES = ["background", *SHARES]
 
 
 def write_sample(scene: Scene, folder: Path, name: str) -> None:
+    """Adds the scene to a data set of pictures and grey masks."""
     pictures = {"images": cv2.cvtColor(scene.picture, cv2.COLOR_RGB2BGR), "masks": scene.class_mask(CLASSES)}
     for part, picture in pictures.items():
         (folder / part).mkdir(parents=True, exist_ok=True)
-        (folder / part / f"{name}.png").write_bytes(cv2.imencode(".png", picture)[1].tobytes())
+        _, png = cv2.imencode(".png", picture)
+        (folder / part / f"{name}.png").write_bytes(png.tobytes())
     (folder / "classes.txt").write_text("\n".join(CLASSES) + "\n")

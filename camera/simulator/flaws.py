@@ -11,6 +11,8 @@ from camera.simulator.grain import Field, noise
 SHARES = {"live_knot": 0.32, "dead_knot": 0.28, "cracked_knot": 0.07, "knot_hole": 0.14, "crack": 0.12, "resin": 0.07}
 OPEN_KINDS = {"knot_hole", "crack"}  # the belt shows through these
 _SUBPIXEL_BITS = 4
+_SUPERSAMPLING = 4
+_EDGE_MARGIN_MM = 8  # between a sheet's edge and any defect but a split that starts there
 
 
 @dataclass(frozen=True)
@@ -18,7 +20,7 @@ class Flaw:
     """One defect as it truly is."""
 
     kind: str
-    outline_mm: NDArray[np.float64]  # x across the grain and y along it, from the sheet's corner
+    outline_mm: NDArray[np.float64]  # (N, 2): x across the grain and y along it, from the sheet's corner
 
 
 def scatter(rng: np.random.Generator, count: int, size_mm: tuple[float, float]) -> list[Flaw]:
@@ -38,42 +40,62 @@ def _near(a: Flaw, b: Flaw, gap_mm: float = 15) -> bool:
 
 
 def _place(rng: np.random.Generator, kind: str, size_mm: NDArray[np.float64]) -> NDArray[np.float64]:
+    """A random outline of this kind, somewhere on a sheet of this size."""
+    from_edge = False
     if kind == "crack":
-        length_mm, from_edge = min(rng.uniform(35, 260), size_mm[1] / 2), rng.random() < 0.4
-        shape = _sliver(rng, length_mm, rng.uniform(1.5, 7), blunt=from_edge)
+        length_mm = min(rng.uniform(35, 260), size_mm[1] / 2)
+        from_edge = rng.random() < 0.4
+        shape = _sliver(rng, length_mm, width_mm=rng.uniform(1.5, 7), blunt=from_edge)
     elif kind == "resin":
-        shape, from_edge = _sliver(rng, rng.uniform(15, 55), rng.uniform(2.5, 6), blunt=False), False
+        shape = _sliver(rng, length_mm=rng.uniform(15, 55), width_mm=rng.uniform(2.5, 6), blunt=False)
     else:
-        width_mm = float(np.clip(rng.lognormal(2.6, 0.5), 4.5, 42)) + 10 * (kind == "cracked_knot")
-        shape, from_edge = _blob(rng, width_mm), False
+        width_mm = float(np.clip(rng.lognormal(2.6, 0.5), 4.5, 42))
+        if kind == "cracked_knot":  # only large knots crack
+            width_mm += 10
+        shape = _blob(rng, width_mm)
     shape -= shape.min(0)
-    corner = rng.uniform(8, np.maximum(size_mm - shape.max(0) - 8, 8))
+    farthest = np.maximum(size_mm - shape.max(0) - _EDGE_MARGIN_MM, _EDGE_MARGIN_MM)
+    corner = rng.uniform(_EDGE_MARGIN_MM, farthest)
     if not from_edge:
         return shape + corner
     shape[:, 0] += corner[0]
-    return shape if rng.random() < 0.5 else shape * (1, -1) + (0, size_mm[1])
+    from_top = rng.random() < 0.5
+    if not from_top:
+        shape[:, 1] = size_mm[1] - shape[:, 1]
+    return shape
 
 
 def _blob(rng: np.random.Generator, width_mm: float) -> NDArray[np.float64]:
+    """A lumpy circle, a little longer along the grain."""
     turn = np.linspace(0, 2 * np.pi, 40, endpoint=False)
-    radius = 1 + sum(rng.normal(0, 0.09 / lobes) * np.cos(lobes * turn + rng.uniform(0, 7)) for lobes in range(2, 7))
-    return np.stack([radius * np.cos(turn), radius * np.sin(turn) * rng.uniform(1, 1.45)], 1) * width_mm / 2
+    lumps = np.zeros_like(turn)
+    for lobes in range(2, 7):
+        height = rng.normal(0, 0.09 / lobes)
+        phase = rng.uniform(0, 7)
+        lumps += height * np.cos(lobes * turn + phase)
+    radius = 1 + lumps
+    stretch = rng.uniform(1, 1.45)
+    return np.stack([radius * np.cos(turn), radius * np.sin(turn) * stretch], 1) * width_mm / 2
 
 
 def _sliver(rng: np.random.Generator, length_mm: float, width_mm: float, *, blunt: bool) -> NDArray[np.float64]:
     """A thin shape along the grain, pointed at both ends, or widest at the top if `blunt`."""
     along = np.linspace(0, 1, 24)
     taper = np.sqrt(1 - along) if blunt else np.sqrt(np.abs(np.sin(np.pi * along)))
-    middle = np.cumsum(rng.normal(rng.normal(0, 0.001), 0.0015, len(along))) * length_mm
-    half, y = taper * width_mm / 2, along * length_mm
-    return np.concatenate([np.stack([middle + half, y], 1), np.stack([middle - half, y], 1)[::-1]])
+    lean = rng.normal(0, 0.001)
+    middle = np.cumsum(rng.normal(lean, 0.0015, len(along))) * length_mm
+    half_width = taper * width_mm / 2
+    y = along * length_mm
+    right_side = np.stack([middle + half_width, y], 1)
+    left_side = np.stack([middle - half_width, y], 1)
+    return np.concatenate([right_side, left_side[::-1]])
 
 
 def coverage(outline_px: NDArray[np.float64], shape: tuple[int, ...]) -> Field:
     """The share of each pixel that lies inside the outline. A pixel's centre is a whole number."""
-    fine = 4
-    canvas = np.zeros((shape[0] * fine, shape[1] * fine), np.uint8)
-    points = np.round(((outline_px + 0.5) * fine - 0.5) * 2**_SUBPIXEL_BITS).astype(np.int32)
+    canvas = np.zeros((shape[0] * _SUPERSAMPLING, shape[1] * _SUPERSAMPLING), np.uint8)
+    on_canvas = (outline_px + 0.5) * _SUPERSAMPLING - 0.5
+    points = np.round(on_canvas * 2**_SUBPIXEL_BITS).astype(np.int32)
     cv2.fillPoly(canvas, [points], (255,), shift=_SUBPIXEL_BITS)
     return cv2.resize(canvas, (shape[1], shape[0]), interpolation=cv2.INTER_AREA).astype(np.float32) / 255
 
@@ -94,7 +116,8 @@ def paint(
     if flaw.kind == "crack":
         gain = 1 - 0.25 * _blur(inside, 1)[..., None]
     elif flaw.kind == "resin":
-        gain = _tint(_blur(inside, 0.7) * (1 + 0.15 * noise(rng, area.shape, 2, 8)), rng.uniform(0.4, 0.6))
+        mottle = 1 + 0.15 * noise(rng, area.shape, 2, 8)
+        gain = _tint(_blur(inside, 0.7) * mottle, keep=rng.uniform(0.4, 0.6))
     else:
         gain = _knot(rng, flaw.kind, inside, local_px.mean(0), radius_px)
     area[:] = np.clip(area * gain, 0, 255)
@@ -106,26 +129,43 @@ def _knot(
     rng: np.random.Generator, kind: str, inside: Field, centre_px: NDArray[np.float64], radius_px: float
 ) -> Field:
     """How much light the knot and its halo keep, per channel."""
-    rows, columns = np.indices(inside.shape, np.float32)
     pith = centre_px + rng.normal(0, 0.12 * radius_px, 2)
-    distance = np.hypot(columns - pith[0], (rows - pith[1]) / 1.2).astype(np.float32)
-    rings = 0.09 * np.sin(distance * rng.uniform(1.2, 2.2) + noise(rng, inside.shape, 5, 5))
-    heart = (
-        1 + rings + 0.07 * noise(rng, inside.shape, 2, 2) + 0.6 * np.exp(-((distance / (0.15 * radius_px + 0.6)) ** 2))
-    )
-    gain = _tint(_blur(inside, 0.6 * radius_px), rng.uniform(0.7, 0.88))
+    figure = _end_grain(rng, inside.shape, pith, radius_px)
+    halo = _tint(_blur(inside, 0.6 * radius_px), keep=rng.uniform(0.7, 0.88))
     if kind in ("live_knot", "cracked_knot"):  # grown into the wood: no sharp border
-        gain = gain * _tint(_blur(inside, 0.6 + 0.08 * radius_px) * heart, rng.uniform(0.58, 0.78))
+        soft_edged = _blur(inside, 0.6 + 0.08 * radius_px)
+        gain = halo * _tint(soft_edged * figure, keep=rng.uniform(0.58, 0.78))
     else:  # a ring of bark parts a dead branch from the wood
-        bark = np.clip(2.4 * (_blur(inside, 0.5) - _blur(inside, 1.2 + 0.07 * radius_px) ** 2), 0, 1)
-        gain = gain * _tint(inside * heart, rng.uniform(0.36, 0.62)) * (1 - rng.uniform(0.6, 0.85) * bark[..., None])
+        rim = _blur(inside, 0.5) - _blur(inside, 1.2 + 0.07 * radius_px) ** 2
+        bark = np.clip(2.4 * rim, 0, 1)
+        body = _tint(inside * figure, keep=rng.uniform(0.36, 0.62))
+        gain = halo * body * (1 - rng.uniform(0.6, 0.85) * bark[..., None])
     if kind == "cracked_knot":
-        checks = np.zeros(inside.shape, np.uint8)
-        for turn in rng.uniform(0, 2 * np.pi, rng.integers(2, 5)):
-            end = pith + rng.uniform(0.6, 0.95) * radius_px * np.array([np.cos(turn), np.sin(turn)])
-            cv2.line(checks, (int(pith[0]), int(pith[1])), (int(end[0]), int(end[1])), (255,), 1, cv2.LINE_AA)
+        checks = _checks(rng, inside.shape, pith, radius_px)
         gain = gain * (1 - 0.75 / 255 * checks[..., None])
     return np.asarray(gain, np.float32)
+
+
+def _end_grain(rng: np.random.Generator, shape: tuple[int, ...], pith: NDArray[np.float64], radius_px: float) -> Field:
+    """The darkness of a branch's cross-section, about 1: its rings, some speckle, and a dark pith."""
+    rows, columns = np.indices(shape, np.float32)
+    distance = np.hypot(columns - pith[0], (rows - pith[1]) / 1.2).astype(np.float32)
+    rings = 0.09 * np.sin(distance * rng.uniform(1.2, 2.2) + noise(rng, shape, 5, 5))
+    speckle = 0.07 * noise(rng, shape, 2, 2)
+    pith_px = 0.15 * radius_px + 0.6
+    dark_pith = 0.6 * np.exp(-((distance / pith_px) ** 2))
+    return 1 + rings + speckle + dark_pith
+
+
+def _checks(
+    rng: np.random.Generator, shape: tuple[int, ...], pith: NDArray[np.float64], radius_px: float
+) -> NDArray[np.uint8]:
+    """A few cracks from the pith outwards, in white."""
+    checks = np.zeros(shape, np.uint8)
+    for turn in rng.uniform(0, 2 * np.pi, rng.integers(2, 5)):
+        end = pith + rng.uniform(0.6, 0.95) * radius_px * np.array([np.cos(turn), np.sin(turn)])
+        cv2.line(checks, pith.astype(int).tolist(), end.astype(int).tolist(), (255,), 1, cv2.LINE_AA)
+    return checks
 
 
 def _tint(amount: Field, keep: float) -> Field:

@@ -8,14 +8,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 Colour = tuple[int, int, int]
-Field = NDArray[np.float32]
+Field = NDArray[np.float32]  # a value for each pixel
 
 _COARSE = 4  # The ring field is smooth, so it is built at a quarter of the size.
 _FIBRE_TILE_PX = 768
+# Each layer of the fine texture: its size across and along the grain in mm, and its strength.
+_FIBRE_LAYERS = (1.2, 45, 0.65), (0.8, 5, 0.55), (4, 90, 0.35), (14, 1.5, 0.18)
 
 
 @dataclass(frozen=True)
 class Species:
+    """How one kind of wood looks. Colours are RGB."""
+
     earlywood: Colour
     latewood: Colour
     ring_mm: float  # the usual distance between rings as they show on the face
@@ -50,34 +54,51 @@ def noise(rng: np.random.Generator, shape: tuple[int, ...], across_px: float, al
 def clear_wood(
     rng: np.random.Generator, shape: tuple[int, int], species: Species, swirls: list[Swirl], mm_per_px: float
 ) -> NDArray[np.uint8]:
-    """An RGB picture of wood with no defect."""
+    """An (H, W, 3) RGB picture of wood with no defect."""
     height, width = shape
-    coarse, px = (height // _COARSE + 1, width // _COARSE + 1), 1 / (mm_per_px * _COARSE)
+    coarse = height // _COARSE + 1, width // _COARSE + 1
+    cells_per_mm = 1 / (mm_per_px * _COARSE)
 
-    # The knife cuts almost parallel to the growth rings, so small bumps in the log become wide, wandering bands.
-    rings = np.arange(coarse[1], dtype=np.float32) * np.float32(rng.uniform(0.3, 0.9) / (species.ring_mm * px))
-    rings = rings + 55 / species.ring_mm * noise(rng, coarse, 110 * px, 650 * px)
-    rings += 0.22 * noise(rng, coarse, 22 * px, 120 * px) + 0.045 * noise(rng, coarse, 4 * px, 30 * px)
-    rows, columns = np.ogrid[: coarse[0], : coarse[1]]
-    for swirl in swirls:
-        reach = 2.2 * swirl.radius_px / _COARSE
-        across = np.exp(-(((columns - swirl.x_px / _COARSE) / reach) ** 2)).astype(np.float32)
-        along = np.exp(-(((rows - swirl.y_px / _COARSE) / (2.4 * reach)) ** 2)).astype(np.float32)
-        rings += 1.6 * along * across
-    weight = np.clip(0.8 + 0.22 * noise(rng, coarse, 70 * px, 400 * px), 0.3, 1.1)
-    heartwood = 0.13 * noise(rng, coarse, 190 * px, 1500 * px) + 0.04 * noise(rng, coarse, 12 * px, 400 * px)
+    def coarse_noise(across_mm: float, along_mm: float) -> Field:
+        return noise(rng, coarse, across_mm * cells_per_mm, along_mm * cells_per_mm)
 
-    def full(field: Field) -> Field:
+    def full_size(field: Field) -> Field:
         return np.asarray(cv2.resize(field, (width, height)), np.float32)
 
-    fibres = _fibres(rng, shape, mm_per_px)
-    phase = ((full(rings) + 0.022 * fibres) * 256).astype(np.int32).astype(np.uint8)  # wraps once a ring
-    contrast = 1 - species.latewood[1] / species.earlywood[1]
-    darkness = cv2.LUT(phase, _ring_profile()) * full(weight) + full(heartwood) + species.fibre / contrast * fibres
+    # The knife cuts almost parallel to the growth rings, so small bumps in the log become wide, wandering bands.
+    years_per_cell = np.float32(rng.uniform(0.3, 0.9) / (species.ring_mm * cells_per_mm))
+    years = np.arange(coarse[1], dtype=np.float32) * years_per_cell
+    years = years + 55 / species.ring_mm * coarse_noise(110, 650)
+    years += 0.22 * coarse_noise(22, 120) + 0.045 * coarse_noise(4, 30)
+    for swirl in swirls:
+        years += _bump(swirl, coarse)
+    ring_strength = np.clip(0.8 + 0.22 * coarse_noise(70, 400), 0.3, 1.1)
+    heartwood = 0.13 * coarse_noise(190, 1500) + 0.04 * coarse_noise(12, 400)
 
-    early, late = np.array(species.earlywood), np.array(species.latewood)
+    fibres = _fibres(rng, shape, mm_per_px)
+    ragged_years = full_size(years) + 0.022 * fibres
+    season = (ragged_years * 256).astype(np.int32).astype(np.uint8)  # wraps once a ring
+    rings = cv2.LUT(season, _ring_profile()) * full_size(ring_strength)
+    contrast = 1 - species.latewood[1] / species.earlywood[1]
+    darkness = rings + full_size(heartwood) + species.fibre / contrast * fibres
+    return _coloured(darkness, species)
+
+
+def _bump(swirl: Swirl, coarse: tuple[int, int]) -> Field:
+    """How many years a branch pushes the rings aside, on the coarse grid."""
+    rows, columns = np.ogrid[: coarse[0], : coarse[1]]
+    reach = 2.2 * swirl.radius_px / _COARSE
+    across = (columns - swirl.x_px / _COARSE) / reach
+    along = (rows - swirl.y_px / _COARSE) / (2.4 * reach)
+    return 1.6 * np.exp(-(along**2)).astype(np.float32) * np.exp(-(across**2)).astype(np.float32)
+
+
+def _coloured(darkness: Field, species: Species) -> NDArray[np.uint8]:
+    """0 is earlywood and 1 is latewood. The palette runs on from -1 to 2."""
+    early = np.array(species.earlywood)
+    late = np.array(species.latewood)
     palette = early + np.linspace(-1, 2, 256)[:, None, None] * (late - early)
-    shade = np.clip((darkness + 1) * 85, 0, 255).astype(np.uint8)
+    shade = np.clip((darkness + 1) * (255 / 3), 0, 255).astype(np.uint8)
     return np.asarray(cv2.applyColorMap(shade, palette.clip(0, 255).astype(np.uint8)), np.uint8)
 
 
@@ -96,11 +117,14 @@ def _fibres(rng: np.random.Generator, shape: tuple[int, int], mm_per_px: float) 
 @cache
 def _fibre_tile(mm_per_px: float) -> Field:
     """Streaks, pores and the knife's cross marks. Filtering in frequency makes the tile wrap without a seam."""
-    rng, size = np.random.default_rng(0), _FIBRE_TILE_PX
-    along, across = np.fft.fftfreq(size, mm_per_px)[:, None], np.fft.rfftfreq(size, mm_per_px)
+    rng = np.random.default_rng(0)
+    size = _FIBRE_TILE_PX
+    along = np.fft.fftfreq(size, mm_per_px)[:, None]
+    across = np.fft.rfftfreq(size, mm_per_px)
     tile = np.zeros((size, size))
-    for across_mm, along_mm, share in (1.2, 45, 0.65), (0.8, 5, 0.55), (4, 90, 0.35), (14, 1.5, 0.18):
+    for across_mm, along_mm, share in _FIBRE_LAYERS:
         band = np.exp(-((across * across_mm) ** 2) * 2 - (along * along_mm) ** 2 * 2)
-        layer = np.fft.irfft2(np.fft.rfft2(rng.standard_normal((size, size))) * band)
+        white = np.fft.rfft2(rng.standard_normal((size, size)))
+        layer = np.fft.irfft2(white * band)
         tile += share * layer / layer.std()
     return tile.astype(np.float32)

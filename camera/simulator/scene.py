@@ -14,6 +14,9 @@ from camera.simulator.grain import SPECIES, Colour, Swirl, clear_wood, noise
 
 DARK_BELT = (17, 25, 26)
 BACKLIGHT = (253, 253, 253)
+_DUST = (200, 170, 120)
+_PX_PER_SPECK = 12_000
+_LEAST_COVERAGE = 0.25  # of a pixel, for it to be labelled
 
 
 @dataclass(frozen=True)
@@ -37,12 +40,14 @@ class Setup:
 
 @dataclass(frozen=True)
 class Scene:
-    picture: NDArray[np.uint8]  # RGB
+    """What the camera sees of one sheet, and the truth about it."""
+
+    picture: NDArray[np.uint8]  # (H, W, 3) RGB
     mm_to_px: NDArray[np.float64]  # 3 × 3, from the sheet's frame to the picture
     flaws: list[Flaw]
 
     def outline_px(self, flaw: Flaw) -> NDArray[np.float64]:
-        return apply_affine(self.mm_to_px, flaw.outline_mm)
+        return np.asarray(apply_affine(self.mm_to_px, flaw.outline_mm), np.float64)
 
     def class_mask(self, classes: list[str]) -> NDArray[np.uint8]:
         """The truth as a picture whose values index `classes`."""
@@ -52,7 +57,8 @@ class Scene:
             left, top = np.maximum(outline.min(0), 0).astype(int)
             right, bottom = outline.max(0).astype(int) + 2
             area = mask[top:bottom, left:right]
-            area[coverage(outline - (left, top), area.shape) > 0.25] = classes.index(flaw.kind)
+            covered = coverage(outline - (left, top), area.shape) > _LEAST_COVERAGE
+            area[covered] = classes.index(flaw.kind)
         return mask
 
 
@@ -61,7 +67,8 @@ def render(setup: Setup, seed: int, index: int) -> Scene:
     rng = np.random.default_rng([seed, index])
     species = SPECIES[str(rng.choice(setup.species))]
     # Logs differ: some sheets are nearly clear and others full of knots.
-    flaws = scatter(rng, rng.poisson(setup.flaws_per_sheet * rng.gamma(3, 1 / 3)), setup.sheet_mm)
+    knottiness = rng.gamma(3, 1 / 3)
+    flaws = scatter(rng, rng.poisson(setup.flaws_per_sheet * knottiness), setup.sheet_mm)
 
     width, height = (round(side / setup.mm_per_px) for side in setup.sheet_mm)
     knots_px = [flaw.outline_mm / setup.mm_per_px for flaw in flaws if "knot" in flaw.kind]
@@ -84,10 +91,11 @@ def render(setup: Setup, seed: int, index: int) -> Scene:
 def _pose(rng: np.random.Generator, setup: Setup, width: int, height: int) -> NDArray[np.float64]:
     """Lays the sheet near the middle of the view, a little askew."""
     size = np.array([width, height])
-    pose = np.vstack(
-        [cv2.getRotationMatrix2D((width / 2, height / 2), rng.uniform(-1, 1) * setup.skew_deg, 1), [0, 0, 1]]
-    )
-    slack = np.maximum(setup.frame_px - np.abs(pose[:2, :2]) @ size, 0) / 2
+    skew_deg = rng.uniform(-1, 1) * setup.skew_deg
+    turn = cv2.getRotationMatrix2D((width / 2, height / 2), skew_deg, 1)
+    pose = np.vstack([turn, [0, 0, 1]])
+    turned_size = np.abs(pose[:2, :2]) @ size
+    slack = np.maximum(setup.frame_px - turned_size, 0) / 2
     pose[:2, 2] += (setup.frame_px - size) / 2 + rng.uniform(-0.5, 0.5, 2) * slack
     return pose
 
@@ -95,11 +103,12 @@ def _pose(rng: np.random.Generator, setup: Setup, width: int, height: int) -> ND
 @cache
 def _belt(frame_px: int, colour: Colour) -> NDArray[np.uint8]:
     """A worn belt, with dust and splinters on it."""
-    rng, shape = np.random.default_rng(0), (frame_px, frame_px)
+    rng = np.random.default_rng(0)
+    shape = (frame_px, frame_px)
     wear = 1.5 * noise(rng, shape, 9, 300) + 1.5 * noise(rng, shape, 1.5, 1.5)
     belt = np.clip(wear[..., None] + np.array(colour, np.float32), 0, 255).astype(np.uint8)
-    for _ in range(frame_px**2 // 12_000):
+    for _ in range(frame_px**2 // _PX_PER_SPECK):
         x, y, length, turn = (int(value) for value in rng.integers([frame_px, frame_px, 7, 180]))
-        dust = np.array(colour) + rng.uniform(0.1, 0.6) * (np.array([200, 170, 120]) - colour)
+        dust = np.array(colour) + rng.uniform(0.1, 0.6) * (np.array(_DUST) - colour)
         cv2.ellipse(belt, (x, y), (length + 1, 1), turn, 0, 360, dust.tolist(), -1, cv2.LINE_AA)
     return belt

@@ -10,6 +10,8 @@ FaultKind = Literal["incomplete_frame", "lost_frames", "silence", "io_error", "a
 
 @dataclass(frozen=True)
 class Shot:
+    """A frame, with when and where it was taken."""
+
     frame: RawFrame
     taken_s: float  # on the monotonic clock
     position_mm: float | None = None  # of the belt, if the source knows it
@@ -17,12 +19,16 @@ class Shot:
 
 @dataclass(frozen=True)
 class Fault:
+    """Something that went wrong with the camera, in its place among the frames."""
+
     kind: FaultKind
     frames: int = 0  # how many it cost, if that is known
     detail: str = ""
 
 
 class Source(Protocol):
+    """Anything that gives frames."""
+
     def read(self, timeout_s: float) -> list[Shot | Fault]:
         """What happened next, in order. Empty if nothing did."""
 

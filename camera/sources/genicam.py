@@ -24,46 +24,60 @@ _BUFFERS = 16
 _PROBE_EVERY_S = 1
 _RETRY_EVERY_S = 1
 _ID_WRAP = 65535  # GigE Vision 1 counts from 1 to this
+_NEAR_WRAP = 1000  # ids
+_CAMERA_FACTS = "serial_number", "vendor", "model", "tl_type"
 _DRIVER_ERRORS = gentl.GenericException, genapi.GenericException
 
 logging.getLogger("harvesters").disabled = True  # every fault that it logs is reported here by name
 
 
+_Chore = Literal["open", "probe", "trigger"]
+
+
 class AbsentError(UserError):
-    pass
+    """The camera that the settings name does not answer."""
+
+
+def _installed_producers() -> list[Path]:
+    folders = os.environ.get("GENICAM_GENTL64_PATH", "").split(os.pathsep)
+    return [file for folder in folders if folder for file in sorted(Path(folder).glob("*.cti"))]
 
 
 @contextmanager
 def _devices(producers: list[Path]) -> Iterator[Any]:
-    folders = filter(None, os.environ.get("GENICAM_GENTL64_PATH", "").split(os.pathsep))
-    if not (producers := producers or [file for folder in folders for file in sorted(Path(folder).glob("*.cti"))]):
+    producers = producers or _installed_producers()
+    if not producers:
         raise UserError("no GenTL producer: name its .cti file, or set GENICAM_GENTL64_PATH to its folder")
     with Harvester() as harvester:
         for producer in producers:
             try:
                 harvester.add_file(str(producer.absolute()), check_existence=True, check_validity=True)
             except OSError as error:
-                raise UserError(
-                    f"{producer} is not a GenTL producer that loads: {str(error) or 'no such file'}"
-                ) from None
+                cause = str(error) or "no such file"
+                raise UserError(f"{producer} is not a GenTL producer that loads: {cause}") from None
         harvester.update()
         yield harvester
 
 
 def list_cameras(producers: list[Path]) -> list[dict[str, str]]:
+    """Each camera that these GenTL producers find. With none given, the installed ones are asked."""
+    cameras = []
     with _devices(producers) as harvester:
-        fields = "serial_number", "vendor", "model", "tl_type"
-        return [
-            {field: str(device.property_dict.get(field) or "") for field in fields}
-            for device in harvester.device_info_list
-        ]
+        for device in harvester.device_info_list:
+            cameras.append({fact: str(device.property_dict.get(fact) or "") for fact in _CAMERA_FACTS})
+    return cameras
 
 
 def frames_between(last_id: int, next_id: int) -> int:
     """How many ids were skipped. An id that falls from far below the wrap means that the camera began again."""
     if next_id > last_id:
         return next_id - last_id - 1
-    return _ID_WRAP - last_id + max(next_id - 1, 0) if _ID_WRAP - 1000 < last_id <= _ID_WRAP else 0
+    wrapped = _ID_WRAP - _NEAR_WRAP < last_id <= _ID_WRAP
+    if not wrapped:
+        return 0
+    before_wrap = _ID_WRAP - last_id
+    after_wrap = max(next_id - 1, 0)
+    return before_wrap + after_wrap
 
 
 class _Counter(Callback):  # type: ignore[misc]
@@ -77,12 +91,13 @@ class GenicamSource:
     """Opens the camera at the first read, and again after any fault of the driver."""
 
     def __init__(self, settings: GenicamSettings) -> None:
-        self._settings, self._incomplete = settings, _Counter()
-        self._connection: Iterator[Any] | None = None
+        self._settings = settings
+        self._incomplete = _Counter()
+        self._connection: Iterator[Any] | None = None  # `_connect`, paused while the camera is open
         self._camera: Any = None
         self._last_id: int | None = None
         self._spoilt = 0  # incomplete frames since the last whole one, whose ids will be missing too
-        self._due_s: dict[Literal["open", "probe", "trigger"], float] = {"open": 0, "probe": 0, "trigger": 0}
+        self._due_s: dict[_Chore, float] = {"open": 0, "probe": 0, "trigger": 0}
 
     def read(self, timeout_s: float) -> list[Shot | Fault]:
         try:
@@ -91,23 +106,32 @@ class GenicamSource:
                     time.sleep(timeout_s)
                     return []
                 self._connection = self._connect()
-                self._camera, self._last_id, self._spoilt = next(self._connection), None, 0
+                self._camera = next(self._connection)
+                self._last_id = None
+                self._spoilt = 0
             return self._fetch(timeout_s)
         except AbsentError as error:
             return [Fault("absent", detail=str(error))]
         except _DRIVER_ERRORS as error:
             self.close()
-            return [Fault("io_error", detail=str(error).partition("\n")[0])]
+            first_line = str(error).partition("\n")[0]
+            return [Fault("io_error", detail=first_line)]
 
     def close(self) -> None:
-        connection, self._connection, self._camera = self._connection, None, None
-        with suppress(*_DRIVER_ERRORS):
-            next(connection or iter(()), None)
+        connection = self._connection
+        self._connection = None
+        self._camera = None
+        if connection:
+            with suppress(*_DRIVER_ERRORS):
+                next(connection, None)  # runs `_connect` to its end, which lets the camera go
 
-    def _due(self, what: Literal["open", "probe", "trigger"], every_s: float) -> bool:
-        if due := time.monotonic() >= self._due_s[what]:
-            self._due_s[what] = time.monotonic() + every_s
-        return due
+    def _due(self, chore: _Chore, every_s: float) -> bool:
+        """Whether it is time for the chore. If so, its next time is set."""
+        now_s = time.monotonic()
+        if now_s < self._due_s[chore]:
+            return False
+        self._due_s[chore] = now_s + every_s
+        return True
 
     def _connect(self) -> Iterator[Any]:
         serial = self._settings.serial
@@ -125,27 +149,41 @@ class GenicamSource:
                 yield camera
 
     def _fetch(self, timeout_s: float) -> list[Shot | Fault]:
-        nodes, settings = self._camera.remote_device.node_map, self._settings
-        if settings.trigger == "software" and self._due("trigger", 1 / settings.triggers_per_s):
+        nodes = self._camera.remote_device.node_map
+        if self._settings.trigger == "software" and self._due("trigger", 1 / self._settings.triggers_per_s):
             nodes.TriggerSoftware.execute()
         # Raw, because harvesters neither removes line padding nor unpacks every format.
         buffer = self._camera.try_fetch(timeout=max(timeout_s, 1e-3), is_raw=True)
-        spoilt, self._incomplete.count = self._incomplete.count, 0
-        self._spoilt += spoilt
-        events: list[Shot | Fault] = [Fault("incomplete_frame", spoilt)] if spoilt else []
+        events: list[Shot | Fault] = []
+        if self._incomplete.count:
+            events.append(Fault("incomplete_frame", self._incomplete.count))
+            self._spoilt += self._incomplete.count
+            self._incomplete.count = 0
         if not buffer:
             if self._due("probe", _PROBE_EVERY_S):  # an unplugged camera looks like one that waits for a trigger
                 nodes.Width.get_value(ignore_cache=True)
             return events
+
+        taken_s = time.monotonic()
         try:
-            taken_s, frame_id, frame = time.monotonic(), int(buffer.frame_id), _copied(buffer)
+            frame_id = int(buffer.frame_id)
+            frame = _copied(buffer)
         finally:
             buffer.parent.queue_buffer(buffer)
-        if self._last_id is not None and (lost := frames_between(self._last_id, frame_id) - self._spoilt) > 0:
-            events.append(Fault("lost_frames", lost))
-        self._last_id, self._spoilt = frame_id, 0
-        counts = nodes.get_node(settings.encoder_node).get_value(ignore_cache=True) if settings.encoder_node else None
-        return [*events, Shot(frame, taken_s, None if counts is None else counts * settings.encoder_mm_per_count)]
+        if self._last_id is not None:
+            lost = frames_between(self._last_id, frame_id) - self._spoilt
+            if lost > 0:
+                events.append(Fault("lost_frames", lost))
+        self._last_id = frame_id
+        self._spoilt = 0
+        events.append(Shot(frame, taken_s, self._position_mm(nodes)))
+        return events
+
+    def _position_mm(self, nodes: Any) -> float | None:
+        if not self._settings.encoder_node:
+            return None
+        counts = nodes.get_node(self._settings.encoder_node).get_value(ignore_cache=True)
+        return counts * self._settings.encoder_mm_per_count
 
 
 def _copied(buffer: Any) -> RawFrame:

@@ -10,10 +10,21 @@ from configs import Table, UserError
 
 _USUAL_SIDE_PX = 2048
 
+_REFUSALS = (
+    genapi.InvalidArgumentException,
+    genapi.OutOfRangeException,
+    genapi.AccessException,
+    TypeError,
+    OverflowError,
+)
+
 Value = bool | int | float | str
+Writes = list[tuple[str, Value]]  # nodes and their values, in order
 
 
 class GenicamSettings(Table):
+    """Which camera to open, and how to set it up. What is not given stays as the camera has it."""
+
     cti: list[Path] = []  # GenTL producers; with none, those in GENICAM_GENTL64_PATH
     serial: str = ""  # with none, the first camera
     pixel_format: str | None = None
@@ -28,45 +39,67 @@ class GenicamSettings(Table):
 
 
 def configure(nodes: Any, settings: GenicamSettings) -> None:
-    steps: list[tuple[str, Value]] = [("PixelFormat", settings.pixel_format)] if settings.pixel_format else []
-    usual: list[tuple[str, Value]] = [("AcquisitionMode", "Continuous"), ("TriggerSelector", "FrameStart")]
-    usual += [("OffsetX", 0), ("OffsetY", 0)]  # an old offset would limit the new size
+    """Writes the settings to a camera's node map. One that it refuses is a `UserError`."""
+    for name, value in _preparations(settings):
+        if _accepts(nodes, name, value):
+            _write(nodes, name, value)
+    if not settings.region_px:
+        for name, value in _usual_size(nodes):  # not whatever region another program left behind
+            _write(nodes, name, value)
+    for name, value in _demands(settings):
+        _write(nodes, name, value)
+
+
+def _preparations(settings: GenicamSettings) -> Writes:
+    """What clears the way for the settings. Not every camera has these nodes."""
+    writes: Writes = [("AcquisitionMode", "Continuous"), ("TriggerSelector", "FrameStart")]
+    writes += [("OffsetX", 0), ("OffsetY", 0)]  # an old offset would limit the new size
+    if settings.exposure_us is not None:
+        writes.append(("ExposureAuto", "Off"))
+    if settings.gain_db is not None:
+        writes.append(("GainAuto", "Off"))
+    if settings.trigger == "free":
+        writes.append(("TriggerMode", "Off"))
+    return writes
+
+
+def _usual_size(nodes: Any) -> Writes:
+    writes: Writes = []
+    for name in "Width", "Height":
+        node = nodes.get_node(name)
+        if genapi.is_writable(node):
+            writes.append((name, min(node.max, _USUAL_SIDE_PX)))
+    return writes
+
+
+def _demands(settings: GenicamSettings) -> Writes:
+    """What the settings ask for, which the camera must take."""
+    writes: Writes = []
+    if settings.pixel_format:
+        writes.append(("PixelFormat", settings.pixel_format))
     if settings.region_px:
         left, top, width, height = settings.region_px
-        steps += [
-            ("Width", width),
-            ("Height", height),
-            *((name, at) for name, at in (("OffsetX", left), ("OffsetY", top)) if at),
-        ]
-    for automatic, name, value in (
-        ("ExposureAuto", "ExposureTime", settings.exposure_us),
-        ("GainAuto", "Gain", settings.gain_db),
-    ):
-        if value is not None:
-            usual.append((automatic, "Off"))
-            steps.append((name, value))
-    if settings.trigger == "free":
-        usual.append(("TriggerMode", "Off"))
-    else:
-        steps += [
-            ("TriggerMode", "On"),
-            ("TriggerSource", "Software" if settings.trigger == "software" else settings.trigger),
-        ]
-    for name, setting in usual:  # not every camera has these
-        if (
-            (node := _find(nodes, name))
-            and genapi.is_writable(node)
-            and setting in getattr(node, "symbolics", [setting])
-        ):
-            _write(nodes, name, setting)
-    if not settings.region_px:  # not whatever region another program left behind
-        steps[:0] = [
-            (name, min(node.max, _USUAL_SIDE_PX))
-            for name in ("Width", "Height")
-            if genapi.is_writable(node := nodes.get_node(name))
-        ]
-    for name, setting in steps + settings.nodes:
-        _write(nodes, name, setting)
+        writes += [("Width", width), ("Height", height)]
+        if left:
+            writes.append(("OffsetX", left))
+        if top:
+            writes.append(("OffsetY", top))
+    if settings.exposure_us is not None:
+        writes.append(("ExposureTime", settings.exposure_us))
+    if settings.gain_db is not None:
+        writes.append(("Gain", settings.gain_db))
+    if settings.trigger != "free":
+        source = "Software" if settings.trigger == "software" else settings.trigger
+        writes += [("TriggerMode", "On"), ("TriggerSource", source)]
+    return writes + settings.nodes
+
+
+def _accepts(nodes: Any, name: str, value: Value) -> bool:
+    node = _find(nodes, name)
+    if not node or not genapi.is_writable(node):
+        return False
+    is_enumeration = hasattr(node, "symbolics")
+    return not is_enumeration or value in node.symbolics
 
 
 def _find(nodes: Any, name: str) -> Any:
@@ -77,20 +110,15 @@ def _find(nodes: Any, name: str) -> Any:
 
 
 def _write(nodes: Any, name: str, value: Value) -> None:
-    if (node := _find(nodes, name)) is None:
+    node = _find(nodes, name)
+    if node is None:
         raise UserError(f"the camera has no node {name}")
     try:
         if isinstance(node, genapi.ICommand):
             node.execute()
         else:
             node.value = value
-    except (
-        genapi.InvalidArgumentException,
-        genapi.OutOfRangeException,
-        genapi.AccessException,
-        TypeError,
-        OverflowError,
-    ):
+    except _REFUSALS:
         raise UserError(f"the camera refused {name} = {value}: {_allowed(node)}") from None
 
 
@@ -101,6 +129,6 @@ def _allowed(node: Any) -> str:
         return f"it allows {', '.join(node.symbolics)}"
     if isinstance(node, genapi.IInteger):
         return f"it allows {node.min} to {node.max} in steps of {node.inc}"
-    return (
-        f"it allows {node.min} to {node.max}" if isinstance(node, genapi.IFloat) else "the value is of the wrong type"
-    )
+    if isinstance(node, genapi.IFloat):
+        return f"it allows {node.min} to {node.max}"
+    return "the value is of the wrong type"

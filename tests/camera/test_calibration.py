@@ -4,6 +4,7 @@ import pytest
 
 from camera.calibration.board import Board
 from camera.calibration.model import Calibration, Rectifier
+from configs import UserError
 from tests.helpers import scene
 
 SIDE = 2048
@@ -73,3 +74,19 @@ def test_the_cutters_frame_from_test_punches(veneer, tmp_path):
     assert np.array(Calibration.read(tmp_path / "c.json").sheet_to_cutter) @ [200, 200, 1] == pytest.approx(
         [212, 300], abs=0.7
     )
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ('{"mm_per_px": 1}'.encode("utf-16"), "not UTF-8"),
+        (b"{", "Invalid JSON"),
+        (b'{"mm_per_px": 1, "rectified_px": [-5, 5]}', "rectified_px"),
+        (b'{"mm_per_px": 1, "flat": [[[1, 1, 1]], []]}', "of one length"),
+    ],
+    ids=range(4),
+)
+def test_a_bad_calibration_file_is_named(tmp_path, content, cause):
+    (tmp_path / "c.json").write_bytes(content)
+    with pytest.raises(UserError, match=rf"c\.json.*{cause}"):
+        Calibration.read(tmp_path / "c.json")

@@ -7,6 +7,7 @@ import pytest
 from camera.sources import Fault, Shot
 from camera.sources.genicam import GenicamSource, frames_between
 from camera.sources.nodes import GenicamSettings
+from configs import UserError
 from line_service.checkup import grab
 from tests.helpers import SIMULATOR, wait_for
 
@@ -62,7 +63,7 @@ def test_a_frame_outlives_its_buffer(camera):
 
 def test_an_unsupported_format_is_named(camera):
     camera.serve(PICTURE, "YUV422_8")
-    with open_camera(camera) as source, pytest.raises(ValueError, match="YUV422_8 is not supported"):
+    with open_camera(camera) as source, pytest.raises(UserError, match="YUV422_8 is not supported"):
         grab(source, 5)
 
 
@@ -97,7 +98,7 @@ def test_it_resumes_by_itself(camera, fault, kind):
     ],
 )
 def test_a_refused_value_names_the_node(camera, settings, message):
-    with open_camera(camera, **settings) as source, pytest.raises(ValueError, match=message):
+    with open_camera(camera, **settings) as source, pytest.raises(UserError, match=message):
         source.read(0.05)
 
 
