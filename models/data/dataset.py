@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from configs import UserError
 from models.data.formats import Item, find_items
+from models.data.formats.common import MOST_CLASSES
 from models.data.pictures import read_rgb
 from models.detection.preprocessing import DetectorInput
 from models.detection.region import Region, components
@@ -21,29 +22,39 @@ from models.detection.tone import reference_colour
 Prepare = Callable[[NDArray[np.uint8]], DetectorInput]
 
 BACKGROUND = "background"
-_PIXELS: LRUCache[object, NDArray[np.uint8]] = LRUCache(3 * 10**9, getsizeof=lambda array: array.nbytes)
-# What the labelling tools add to a name, and what marks a tile: _tile3, _r1_c2, _512_1024.
+_CACHE_BYTES = 3 * 10**9
+_PIXELS: LRUCache[object, NDArray[np.uint8]] = LRUCache(_CACHE_BYTES, getsizeof=lambda array: array.nbytes)
+_HELD_OUT_ONE_IN = 7
+# What the labelling tools add to a name, and what marks a tile.
 _NOT_THE_SHEET = re.compile(
-    r"^[0-9a-f]{8}-|_[a-z]+\.rf\.\w+$|[_-](tile|crop|part)[_-]?[\d_-]+|[_-][rxy]?\d{1,4}[_-][cxy]?\d{1,4}(?=$|_[a-z]+\.rf)"
+    r"""
+    ^[0-9a-f]{8}-                                           # Label Studio: 1a2b3c4d-
+    | _[a-z]+\.rf\.\w+$                                     # Roboflow: _jpg.rf.1a2b
+    | [_-](tile|crop|part)[_-]?[\d_-]+                      # _tile3
+    | [_-][rxy]?\d{1,4}[_-][cxy]?\d{1,4}(?=$|_[a-z]+\.rf)   # _r1_c2, _512_1024
+    """,
+    re.VERBOSE,
 )
 
 
 @dataclass(frozen=True)
 class Label:
+    """One labelled defect."""
+
     kind: int  # an index into the data set's classes
     region: Region
 
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    """Its grain runs down."""
+    """A picture and its labels, at the detector's scale and with its grain running down."""
 
     name: str
     split: str
-    shape: tuple[int, ...]
+    shape: tuple[int, ...]  # rows and columns
     labels: list[Label]
     checksum: int  # of the pixels
-    read: Callable[[], NDArray[np.uint8]]
+    read: Callable[[], NDArray[np.uint8]]  # gets the picture again, once the cache has dropped it
     colour: NDArray[np.float32]  # of its wood
 
     @classmethod
@@ -56,20 +67,27 @@ class Sample:
         read: Callable[[], NDArray[np.uint8]] | None = None,
         colour: NDArray[np.float32] | None = None,
     ) -> "Sample":
-        labels = [Label(int(kind), region) for kind in np.unique(mask[mask > 0]) for region in components(mask == kind)]
-        colour = reference_colour(picture) if colour is None else colour
-        sample = cls(name, split, mask.shape, labels, zlib.crc32(picture.tobytes()), read or (lambda: picture), colour)
+        """Each connected part of one class in the (H, W) mask is a label. With no `read`, it keeps the picture."""
+        labels = []
+        for kind in np.unique(mask[mask > 0]):
+            labels += [Label(int(kind), region) for region in components(mask == kind)]
+        if colour is None:
+            colour = reference_colour(picture)
+        checksum = zlib.crc32(picture.tobytes())
+        sample = cls(name, split, mask.shape, labels, checksum, read or (lambda: picture), colour)
         _PIXELS[sample, "picture"] = picture
         return sample
 
     @property
     @cached(_PIXELS, key=lambda sample: (sample, "picture"))
     def picture(self) -> NDArray[np.uint8]:
+        """(H, W, 3) RGB."""
         return self.read()
 
     @property
     @cached(_PIXELS, key=lambda sample: (sample, "mask"))
     def mask(self) -> NDArray[np.uint8]:
+        """(H, W) class indices."""
         mask = np.zeros(self.shape, np.uint8)
         for label in self.labels:
             mask[label.region.box.slices][label.region.pixels] = label.kind
@@ -81,46 +99,56 @@ class Sample:
 
     @property
     def sheet(self) -> str:
+        """A name that all tiles of one sheet share."""
         return _NOT_THE_SHEET.sub("", Path(self.name).stem)
 
 
 @dataclass(frozen=True)
 class Dataset:
+    """Samples, and the names of the classes that their labels index."""
+
     classes: list[str]  # the first is the background
     samples: list[Sample]
     faults: list[str] = field(default_factory=list)  # files left out
-    doubts: list[str] = field(default_factory=list)
+    doubts: list[str] = field(default_factory=list)  # about files that were kept
 
     def fingerprint(self) -> dict[str, int]:
         """Enough to tell one set of pictures and labels from another."""
-        facts = [
-            (sample.checksum, [(label.kind, label.region.box) for label in sample.labels]) for sample in self.samples
-        ]
+        facts = []
+        for sample in self.samples:
+            boxes = [(label.kind, label.region.box) for label in sample.labels]
+            facts.append((sample.checksum, boxes))
         return {
             "pictures": len(self.samples),
-            "labels": sum(len(labels) for _, labels in facts),
+            "labels": sum(len(sample.labels) for sample in self.samples),
             "crc32": zlib.crc32(repr(facts).encode()),
         }
 
     def part(self, split: str) -> "Dataset":
+        """The samples of "train", "val" or "test"."""
         return Dataset(self.classes, [sample for sample in self.samples if sample.split == split])
 
     def for_testing(self) -> "Dataset":
         """The test split, or all of it if it has none."""
-        return self.part("test") if self.part("test").samples else self
+        test = self.part("test")
+        return test if test.samples else self
 
     def for_training(self) -> tuple["Dataset", "Dataset"]:
         """Training and validation. With no split given, one sheet in seven is held out, with all of its tiles."""
-        train, val = self.part("train"), self.part("val")
-        sheets = sorted({sample.sheet for sample in train.samples}, key=lambda sheet: zlib.crc32(sheet.encode()))
-        held = set() if val.samples else set(sheets[: len(sheets) // 7])
-        kept = [sample for sample in train.samples if sample.sheet not in held]
-        return Dataset(self.classes, kept), Dataset(
-            self.classes, val.samples or [s for s in train.samples if s.sheet in held]
-        )
+        train = self.part("train")
+        val = self.part("val")
+        if val.samples:
+            return train, val
+        sheets = {sample.sheet for sample in train.samples}
+        shuffled = sorted(sheets, key=lambda sheet: zlib.crc32(sheet.encode()))  # the same way every time
+        held_sheets = set(shuffled[: len(sheets) // _HELD_OUT_ONE_IN])
+        kept = [sample for sample in train.samples if sample.sheet not in held_sheets]
+        held = [sample for sample in train.samples if sample.sheet in held_sheets]
+        return Dataset(self.classes, kept), Dataset(self.classes, held)
 
 
 def class_name(given: str) -> str:
+    """ "Dead Knot" and "dead-knot" are both dead_knot."""
     return re.sub(r"[\s-]+", "_", given.strip().lower())
 
 
@@ -131,29 +159,43 @@ def load_readable(
     prepare: Prepare = DetectorInput.of_whole,
 ) -> Dataset:
     """Joins the folders by class name, after `classes`. Bad files are named and left out."""
-    data, unused = (
-        Dataset(list(classes), []),
-        {class_name(old): class_name(new) for old, new in (renames or {}).items()},
-    )
-    mapping = dict(unused)
+    data = Dataset(list(classes), [])
+    new_names = {class_name(old): class_name(new) for old, new in (renames or {}).items()}
+    names_met: set[str] = set()
     for folder in folders:
         for item in find_items(folder):
-            own = [mapping.get(name, name) for name in map(class_name, item.classes[1:])]
-            if "" in own or "none" in own:
-                raise UserError(f"{folder}: a class has no name")
-            unused = {old: new for old, new in unused.items() if old not in map(class_name, item.classes)}
-            data.classes.extend(name for name in dict.fromkeys(own) if name not in data.classes)
-            doubts: list[str] = []
-            try:
-                data.samples.append(
-                    _sample(item, np.array([0, *map(data.classes.index, own)], np.uint8), prepare, doubts)
-                )
-            except (UserError, OSError) as error:
-                data.faults.append(str(error) if str(item.picture) in str(error) else f"{item.picture}: {error}")
-            data.doubts.extend(f"{item.picture}: {doubt}" for doubt in set(doubts))
+            given = [class_name(name) for name in item.classes]
+            names_met.update(given)
+            renamed = [new_names.get(name, name) for name in given[1:]]
+            renumber = _add_classes(data, renamed, folder)
+            _add_sample(data, item, renumber, prepare)
+    unused = [old for old in new_names if old not in names_met]
     if unused:
-        raise UserError(f"the data has no class named '{next(iter(unused))}' to rename")
+        raise UserError(f"the data has no class named '{unused[0]}' to rename")
     return data
+
+
+def _add_classes(data: Dataset, names: list[str], folder: Path) -> NDArray[np.uint8]:
+    """Adds those that are new. Returns a table from an item's mask values to the data set's."""
+    if "" in names or "none" in names:
+        raise UserError(f"{folder}: a class has no name")
+    for name in names:
+        if name not in data.classes:
+            data.classes.append(name)
+    if max(len(data.classes), 1 + len(names)) > MOST_CLASSES:
+        raise UserError(f"{folder}: there are more than {MOST_CLASSES - 1} classes")
+    return np.array([0, *map(data.classes.index, names)], np.uint8)
+
+
+def _add_sample(data: Dataset, item: Item, renumber: NDArray[np.uint8], prepare: Prepare) -> None:
+    """Adds the item, or else its fault."""
+    doubts: list[str] = []
+    try:
+        data.samples.append(_sample(item, renumber, prepare, doubts))
+    except (UserError, OSError) as error:
+        names_the_picture = str(item.picture) in str(error)
+        data.faults.append(str(error) if names_the_picture else f"{item.picture}: {error}")
+    data.doubts.extend(f"{item.picture}: {doubt}" for doubt in set(doubts))
 
 
 def load(
@@ -163,7 +205,8 @@ def load(
     prepare: Prepare = DetectorInput.of_whole,
 ) -> Dataset:
     """As `load_readable`, but a bad file is an error."""
-    if (data := load_readable(folders, classes, renames, prepare)).faults:
+    data = load_readable(folders, classes, renames, prepare)
+    if data.faults:
         raise UserError(f"{data.faults[0]} ({len(data.faults)} bad in all: see `veneer dataset check`)")
     return data
 

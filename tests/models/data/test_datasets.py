@@ -9,8 +9,10 @@ from PIL import Image
 from pycocotools import mask as rle
 
 from camera.simulator.dataset import CLASSES
+from configs import UserError
 from models.data import dataset
 from models.data.dataset import Dataset, Sample, load
+from models.data.formats import find_items
 from models.data.transplant import with_transplants
 from tests.helpers import scene
 
@@ -104,7 +106,7 @@ def test_classes_are_renamed_dropped_and_added(tmp_path):
     folder = write(tmp_path, LAYOUTS["grey masks"])
     data = load([folder], ["background", "resin"], {"Dead knot": "bark", "crack": "background"})
     assert [data.classes[label.kind] for label in data.samples[0].labels] == ["bark"]
-    with pytest.raises(ValueError, match="no class named 'krack'"):
+    with pytest.raises(UserError, match="no class named 'krack'"):
         load([folder], renames={"krack": "resin"})
 
 
@@ -133,6 +135,59 @@ def test_check_names_each_fault(veneer, tmp_path):
         "duplicate of a.jpg",
     ):
         assert fault in said
+
+
+def runs(counts):
+    return coco("a.png", {"size": [200, 160], "counts": counts})
+
+
+@pytest.mark.parametrize(
+    ("layout", "file", "text", "cause"),
+    [
+        ("packed COCO", "labels.json", coco("a.png", [[*SPLIT, 5]]), "odd number of values"),
+        ("packed COCO", "labels.json", runs(RUNS[:-1]), "damaged"),
+        ("packed COCO", "labels.json", runs([*RUNS, 9]), "damaged"),
+        ("packed COCO", "labels.json", runs([-1, MASK.size + 1]), "damaged"),
+        ("packed COCO", "labels.json", runs(PACKED[:-5]), "damaged"),
+        ("packed COCO", "labels.json", runs(None), "damaged"),
+        ("packed COCO", "labels.json", coco("", []), "no file_name"),
+        ("packed COCO", "labels.json", '{"images": [], "categories": []}', "lists no pictures"),
+        ("Ultralytics", "data.yaml", "names:", "must be a list"),
+        ("Ultralytics", "data.yaml", "names: knot", "must be a list"),
+        ("Ultralytics", "data.yaml", "names: {}", "class numbers"),
+        ("Ultralytics", "data.yaml", "names: {knot: 0}", "class numbers"),
+        ("CVAT masks", "labelmap.txt", "background:0,0::", "not as its tool wrote it"),
+    ],
+    ids=range(13),
+)
+def test_a_bad_label_file_is_named(tmp_path, layout, file, text, cause):
+    with pytest.raises(UserError, match=f"{file}.*{cause}"):
+        load([write(tmp_path, LAYOUTS[layout] | {file: text})])
+
+
+@pytest.mark.parametrize("kept", [0, 0.05, 0.6])
+@pytest.mark.parametrize(("layout", "file"), [("grey masks", "masks/a.png"), ("CVAT masks", "SegmentationClass/a.png")])
+def test_a_truncated_mask_is_named(tmp_path, layout, file, kept):
+    path = write(tmp_path, LAYOUTS[layout]) / file
+    whole = path.read_bytes()
+    path.write_bytes(whole[: int(kept * len(whole))])
+    with pytest.raises(UserError, match=f"{file} is not a readable picture"):
+        load([tmp_path])
+
+
+def test_too_many_classes_are_refused(tmp_path):
+    files = LAYOUTS["grey masks"] | {"classes.txt": "\n".join(f"kind{number}" for number in range(300))}
+    with pytest.raises(UserError, match="more than 255 classes"):
+        load([write(tmp_path, files)])
+
+
+@pytest.mark.parametrize("share", [0, 0.001, 0.5, 1])
+def test_packed_runs_are_read_as_pycocotools_wrote_them(tmp_path, share):
+    speckle = np.random.default_rng(0).random(MASK.shape) < share
+    counts = rle.encode(np.asfortranarray(speckle))["counts"].decode()
+    (item,) = find_items(write(tmp_path, {"a.png": WOOD, "labels.json": runs(counts)}))
+    mask = item.draw(MASK.shape, [])
+    assert np.array_equal(mask == 1, speckle & (mask != 2))
 
 
 def test_a_sheets_tiles_stay_together_even_when_memory_is_short(tmp_path, monkeypatch):
