@@ -9,6 +9,7 @@ from models.data.dataset import Dataset, Sample
 _LEAST_SIDE_PX = 512
 _ZOOM = 0.6, 2.4  # pixels of the scan for each pixel of a sample: most scans are finer than a line's camera
 _DEFECTS_ONLY = 0.6  # of the mixed samples: the rest keep their own grain too
+_NO_FLIP = 2  # after OpenCV's three flip codes
 _RIM = np.ones((5, 5), np.uint8)
 
 
@@ -44,14 +45,17 @@ class SpeciesMixer:
         return (1 + light) * (1 + grain) - 1
 
     def _grain(self, covers_px: tuple[int, int], shape: tuple[int, ...]) -> NDArray[np.float32]:
+        """The relative colour of a random piece of a clear scan, resized to `shape`."""
         rng = self._rng
         scan = self._scans[rng.integers(len(self._scans))]
         zoom = np.exp(rng.uniform(*np.log(_ZOOM)))
-        size = np.clip(np.multiply(covers_px[::-1], zoom).astype(int), 1, scan.shape)
+        wanted = np.multiply(covers_px[::-1], zoom).astype(int)  # rows and columns
+        size = np.clip(wanted, 1, scan.shape)
         top, left = rng.integers(scan.shape - size + 1)
         piece = scan.picture[top : top + size[0], left : left + size[1]]
         method = cv2.INTER_AREA if size[1] > 1.5 * shape[1] else cv2.INTER_LINEAR
         piece = cv2.resize(piece, shape[::-1], interpolation=method)
-        if (axes := int(rng.integers(-1, 3))) < 2:
-            piece = cv2.flip(piece, axes)
+        flip = int(rng.integers(-1, _NO_FLIP + 1))
+        if flip != _NO_FLIP:
+            piece = cv2.flip(piece, flip)
         return piece / scan.colour - np.float32(1)

@@ -1,4 +1,4 @@
-"""Batches for the look: the scan's own candidates on the training pictures, its false ones included."""
+"""Batches for the classifier: the proposal network's candidates on the training pictures, its false ones included."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -15,18 +15,22 @@ from models.data.crops import balanced
 from models.data.dataset import Dataset, Label, Sample
 from models.data.species import SpeciesMixer, clear_scans
 from models.detection.candidates import Candidate
-from models.detection.classifier import VIEW_PX, box_geometry, view, window_around
+from models.detection.classifier import MASK_PX, VIEW_PX, box_geometry, view, window_around
 from models.detection.region import Box, Region, frame_of
 
 _ON_LABEL = 0.25  # a candidate is a label's when this share of the smaller lies in the other
 _MIXED = 0.18  # of the views, with another species
 _DECOYS = 0.16  # of the views
 _DECOY_SCALES = 0.3, 0.42, 0.55, 0.75, 1, 1.3
-_SIZE_DOUBT = 0.2  # of the log of a size hint, so that a name does not hang on one camera's scale
+_SIZE_DOUBT = 0.2  # of the log of a view's scale, so that a name does not hang on one camera's
+_TRUE_BOXES = 0.25  # of the views of defects, which take the label's box and not the candidate's
+_LEAST_BOX_PX = 4
 
 
 @dataclass(frozen=True)
 class LabelledCandidate:
+    """A box in a sample, with the label that it lies on. With none, it is a false candidate."""
+
     sample: Sample
     box: Box
     family: int
@@ -38,26 +42,33 @@ class LabelledCandidate:
 
 
 class Batch(NamedTuple):
-    views: Tensor
-    hints: Tensor
-    kinds: Tensor
-    masks: Tensor  # the share of each cell of the look's mask that the label covers
+    """The classifier's inputs and targets."""
+
+    views: Tensor  # (N, 3, 64, 64) relative colour
+    geometry: Tensor  # (N, 5)
+    kinds: Tensor  # (N,) class indices
+    masks: Tensor  # (N, 1, 32, 32): the share of each cell that the label covers
 
 
-def examples(
+def labelled_candidates(
     data: Dataset, families: list[int], propose: Callable[[Sample], list[Candidate]]
 ) -> list[LabelledCandidate]:
     """Every candidate with the label it lies on, and every label that no candidate found."""
     found = []
     for sample in data.samples:
-        own = [LabelledCandidate(sample, c.box, c.family, _label_under(c, sample, families)) for c in propose(sample)]
-        missed = [label for label in sample.labels if not any(example.label is label for example in own)]
-        found += own + [LabelledCandidate(sample, label.region.box, families[label.kind], label) for label in missed]
+        proposed = []
+        for candidate in propose(sample):
+            label = _label_under(candidate, sample, families)
+            proposed.append(LabelledCandidate(sample, candidate.box, candidate.family, label))
+        found += proposed
+        for label in sample.labels:
+            if not any(each.label is label for each in proposed):
+                found.append(LabelledCandidate(sample, label.region.box, families[label.kind], label))
     return found
 
 
 def decoys(data: Dataset, propose: Callable[[Sample], list[Candidate]]) -> list[LabelledCandidate]:
-    """What passes for a defect on clear wood, at several scales."""
+    """Hard negatives: what passes for a defect on the clear scans, at several scales."""
     found = []
     for scan in clear_scans(data):
         for scale in _DECOY_SCALES:
@@ -69,60 +80,82 @@ def decoys(data: Dataset, propose: Callable[[Sample], list[Candidate]]) -> list[
 
 
 def _label_under(candidate: Candidate, sample: Sample, families: list[int]) -> Label | None:
-    area = Region.filling(candidate.box)
-    best, best_fit = None, 0.0
+    """A label of the candidate's own family comes first, and then the one that overlaps it best."""
+    box = Region.filling(candidate.box)
+    best = None
+    best_fit = (False, 0.0)
     for label in sample.labels:
-        shared = area.overlap(label.region)
-        akin = families[label.kind] == candidate.family
+        shared_px = box.overlap(label.region)
+        same_family = families[label.kind] == candidate.family
         # A long candidate that passes over a knot is not that knot.
-        if shared >= _ON_LABEL * (min(area.area, label.region.area) if akin else area.area):
-            fit = akin + shared / (area.area + label.region.area - shared)
-            best, best_fit = (label, fit) if fit > best_fit else (best, best_fit)
+        whole_px = min(box.area, label.region.area) if same_family else box.area
+        if shared_px < _ON_LABEL * whole_px:
+            continue
+        iou = shared_px / (box.area + label.region.area - shared_px)
+        if (same_family, iou) > best_fit:
+            best = label
+            best_fit = (same_family, iou)
     return best
 
 
 class Views:
+    """Draws augmented views of candidates and decoys. Rare kinds and species come more often than their share."""
+
     def __init__(
         self, data: Dataset, pool: list[LabelledCandidate], decoys: list[LabelledCandidate], rng: np.random.Generator
     ) -> None:
         self._pool = pool + decoys
         self._rng = rng
         self._mixer = SpeciesMixer(data, _MIXED, rng)
-        by_kind = balanced([example.kind for example in pool], 0.25)
-        by_species = balanced([example.sample.name for example in decoys], 0.5)
+        by_kind = balanced([example.kind for example in pool], power=0.25)
+        by_species = balanced([example.sample.name for example in decoys], power=0.5)
         chances = np.concatenate([(1 - _DECOYS) * by_kind, _DECOYS * by_species])
         self._chances = chances / chances.sum()
 
     def batch(self, count: int, device: torch.device) -> Batch:
         chosen = [self._pool[index] for index in self._rng.choice(len(self._pool), count, p=self._chances)]
-        views, hinted, masks = (torch.stack(part).to(device) for part in zip(*map(self._draw, chosen), strict=True))
+        drawn = [self._draw(example) for example in chosen]
+        views, geometry, masks = (torch.stack(part).to(device) for part in zip(*drawn, strict=True))
         kinds = torch.tensor([example.kind for example in chosen], device=device)
-        return Batch(views.permute(0, 3, 1, 2), hinted, kinds, masks)
+        return Batch(views.permute(0, 3, 1, 2), geometry, kinds, masks)
 
     def _draw(self, example: LabelledCandidate) -> tuple[Tensor, Tensor, Tensor]:
-        rng, box = self._rng, example.box
-        if example.label and rng.random() < 0.25:
-            box = example.label.region.box.grown(1)
-        spread = np.tile([1 + 0.06 * box.width, 1 + 0.08 * box.height], 2)
-        left, top, right, bottom = np.round(box + rng.normal(0, spread)).astype(int).tolist()
-        box = Box(left, top, max(right, left + 4), max(bottom, top + 4))
-        if box.meet(frame_of(example.sample.picture)).empty:
-            box = example.box
+        """One view (64, 64, 3), its geometry (5,) and its mask (1, 32, 32)."""
+        rng = self._rng
+        sample = example.sample
+        box = self._jittered_box(example)
         window = window_around(box)
-
-        seen = view(torch.from_numpy(example.sample.picture), torch.from_numpy(example.sample.colour), window)
-        covered = example.label.region.seen_in(window) if example.label else np.zeros((1, 1), bool)
-        mask = torch.from_numpy(
-            cv2.resize(covered.astype(np.float32), (VIEW_PX // 2,) * 2, interpolation=cv2.INTER_AREA)
-        )
+        seen = view(torch.from_numpy(sample.picture), torch.from_numpy(sample.colour), window)
         if self._mixer.draws():
-            defects = _defects_in(example.sample, window)
+            defects = _defects_in(sample, window)
             seen = torch.from_numpy(self._mixer.mix(seen.numpy(), defects, (window.width, window.height)))
+
         mirrored = [axis for axis in (0, 1) if rng.random() < 0.5]
-        seen = torch.from_numpy(relight(rng, seen.flip(mirrored).contiguous().numpy()))
-        hinted = torch.tensor(box_geometry(box, example.family))
-        hinted[:2] += rng.uniform(-_SIZE_DOUBT, _SIZE_DOUBT)
-        return seen, hinted, mask.flip(mirrored)[None]
+        seen = seen.flip(mirrored).contiguous()
+        mask = _target_mask(example.label, window).flip(mirrored)
+        seen = torch.from_numpy(relight(rng, seen.numpy()))
+        geometry = torch.tensor(box_geometry(box, example.family))
+        geometry[:2] += rng.uniform(-_SIZE_DOUBT, _SIZE_DOUBT)
+        return seen, geometry, mask[None]
+
+    def _jittered_box(self, example: LabelledCandidate) -> Box:
+        box = example.box
+        if example.label and self._rng.random() < _TRUE_BOXES:
+            box = example.label.region.box.grown(1)
+        across_px = 1 + 0.06 * box.width
+        along_px = 1 + 0.08 * box.height
+        jitter = self._rng.normal(0, [across_px, along_px, across_px, along_px])
+        left, top, right, bottom = np.round(box + jitter).astype(int).tolist()
+        box = Box(left, top, max(right, left + _LEAST_BOX_PX), max(bottom, top + _LEAST_BOX_PX))
+        off_the_picture = box.meet(frame_of(example.sample.picture)).empty
+        return example.box if off_the_picture else box
+
+
+def _target_mask(label: Label | None, window: Box) -> Tensor:
+    if not label:
+        return torch.zeros(MASK_PX, MASK_PX)
+    covered = label.region.seen_in(window).astype(np.float32)
+    return torch.from_numpy(cv2.resize(covered, (MASK_PX, MASK_PX), interpolation=cv2.INTER_AREA))
 
 
 def _defects_in(sample: Sample, window: Box) -> NDArray[np.bool_]:

@@ -1,1 +1,1 @@
-"""Finds and names defects: a cheap scan of the whole sheet, then a close look at each candidate."""
+"""Finds and names defects: a cheap proposal network on the whole sheet, then a classifier on each candidate."""

@@ -1,4 +1,4 @@
-"""Building blocks that the scan and the look share."""
+"""Building blocks that the proposal network and the classifier share."""
 
 from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
@@ -7,13 +7,14 @@ Pair = int | tuple[int, int]
 
 
 class ConvNormAct(nn.Module):
-    """Convolution, batch norm and ReLU."""
+    """Convolution, batch norm and ReLU: (N, inputs, H, W) to (N, outputs, H / stride, W / stride)."""
 
     def __init__(self, inputs: int, outputs: int, kernel: int = 3, stride: int = 1, dilation: Pair = 1) -> None:
         super().__init__()
         rows, columns = (dilation, dilation) if isinstance(dilation, int) else dilation
-        reach = (kernel - 1) // 2 if kernel > stride else 0
-        self.conv = nn.Conv2d(inputs, outputs, kernel, stride, (reach * rows, reach * columns), dilation, bias=False)
+        reach = (kernel - 1) // 2 if kernel > stride else 0  # patches that do not overlap need no padding
+        padding = (reach * rows, reach * columns)
+        self.conv = nn.Conv2d(inputs, outputs, kernel, stride, padding, dilation, bias=False)
         self.norm: nn.Module = nn.BatchNorm2d(outputs)
 
     def forward(self, features: Tensor) -> Tensor:
@@ -22,6 +23,8 @@ class ConvNormAct(nn.Module):
 
 
 class Residual(nn.Sequential):
+    """Adds its layers' output to their input, so they must keep its shape."""
+
     def forward(self, features: Tensor) -> Tensor:
         change: Tensor = super().forward(features)  # type: ignore[no-untyped-call]
         return features + change
@@ -29,6 +32,7 @@ class Residual(nn.Sequential):
 
 def fold_norms(network: nn.Module) -> None:
     """Merges each batch norm into its convolution. The network can no longer be trained."""
-    for unit in network.eval().modules():
-        if isinstance(unit, ConvNormAct) and isinstance(unit.norm, nn.BatchNorm2d):
-            unit.conv, unit.norm = fuse_conv_bn_eval(unit.conv, unit.norm), nn.Identity()
+    for layer in network.eval().modules():
+        if isinstance(layer, ConvNormAct) and isinstance(layer.norm, nn.BatchNorm2d):
+            layer.conv = fuse_conv_bn_eval(layer.conv, layer.norm)
+            layer.norm = nn.Identity()

@@ -44,12 +44,14 @@ class DetectorInput:
     @classmethod
     def of_whole(cls, picture: NDArray[np.uint8], zoom: float = 1) -> "DetectorInput":
         """For a picture in which no sheet has been outlined."""
-        rows, columns = (side // 6 for side in picture.shape[:2])
-        middle = picture[rows : -rows or None, columns : -columns or None]
-        return cls.of(picture, wood_colour(sample_pixels(picture)), np.eye(3), zoom, runs_across(middle))
+        height, width = picture.shape[:2]
+        top, left = height // 6, width // 6  # the rim may be belt
+        middle = picture[top : height - top, left : width - left]
+        colour = wood_colour(sample_pixels(picture))
+        return cls.of(picture, colour, np.eye(3), zoom, runs_across(middle))
 
     def posed_mask(self, mask: NDArray[np.uint8]) -> NDArray[np.uint8]:
         """A mask of the source picture, lying as this picture does."""
-        size = self.picture.shape[1::-1]
+        height, width = self.picture.shape[:2]
         flags = cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP
-        return cv2.warpAffine(mask, self.to_source[:2], size, flags=flags, borderMode=cv2.BORDER_REPLICATE)
+        return cv2.warpAffine(mask, self.to_source[:2], (width, height), flags=flags, borderMode=cv2.BORDER_REPLICATE)

@@ -1,4 +1,4 @@
-"""The cheap pass over the whole sheet: where might there be a defect?"""
+"""The first stage, a cheap pass over the whole sheet: where might there be a defect?"""
 
 from torch import Tensor, nn
 from torch.nn import functional
@@ -11,7 +11,7 @@ FAMILIES = ("round", "long")  # separate maps keep a knot apart from a streak th
 
 
 class ProposalNet(nn.Module):
-    """Relative colour (see `tone`) to one logit map per family, at a quarter of the size."""
+    """(N, 3, H, W) relative colour (see `tone`) to logits (N, families, H / 4, W / 4)."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -25,10 +25,11 @@ class ProposalNet(nn.Module):
             ConvNormAct(48, 32, 1),
         )
         self.merge = ConvNormAct(32, 32)
-        self.head = nn.Conv2d(32, len(FAMILIES) * 4, 1)
+        self.head = nn.Conv2d(32, len(FAMILIES) * 4, 1)  # it works at an eighth, and answers for 2 × 2 cells
         nn.init.constant_(self.head.get_parameter("bias"), -4)  # defects are rare
 
     def forward(self, relative: Tensor) -> Tensor:
         fine = self.fine(self.stem(relative))
-        merged = self.merge(fine + functional.interpolate(self.coarse(fine), scale_factor=2))
+        context = functional.interpolate(self.coarse(fine), scale_factor=2)
+        merged = self.merge(fine + context)
         return functional.pixel_shuffle(self.head(merged), 2)

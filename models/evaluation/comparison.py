@@ -3,8 +3,9 @@
 import json
 import time
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,93 +13,139 @@ from numpy.typing import NDArray
 from configs import UserError
 from models.data.clear import ClearWood
 from models.data.dataset import Dataset
-from models.data.holes import SHAPES
+from models.data.holes import SHAPES, Hole
 from models.data.pictures import as_floats
-from models.evaluation.fills import measure
+from models.evaluation.fills import Picture, measure
 from models.evaluation.html import Rows, write_report
 from models.inpainting.registry import Inpainter
 from models.inpainting.tiling import TILE_PX
 
-_SHARES = 10, 20, 30, 40  # per cent; each range is ten wide
-# Each paper's claim: a model, the one that it beats, in what, and by how much.
+Scores = dict[str, float]  # of one fill, by measure
+
+_PERCENTS = 10, 20, 30, 40  # of a tile, where each range of hole sizes begins
+_RANGE_PERCENT = 10
+_SHOWN_PERCENTS = 10, 30
+_MEASURES = "hole_psnr", "psnr", "ssim", "grain_error", "isnr", "ms"
+
+
+class _Claim(NamedTuple):
+    model: str
+    rival: str  # that it beats
+    measure: str
+    lead: str  # in per cent, or just "ahead"
+
+
 _CLAIMS = [
-    ("llnet", "lbam", "psnr", "+1.5%"),
-    ("llnet", "lbam", "ssim", "+0.6%"),
-    ("llnet", "ca", "psnr", "+23%"),
-    ("llnet", "ca", "ssim", "+7.9%"),
-    ("llnet", "gl", "psnr", "+48.6%"),
-    ("llnet", "gl", "ssim", "+14.2%"),
-    *(("llnet", f"llnet-d{side}", "psnr", "ahead") for side in (4, 8, 32)),
-    ("dual-shift", "shift-net", "psnr", "+3.6%"),
-    ("efif", "csa", "psnr", "ahead"),
-    ("bp", "diffusion", "isnr", "ahead"),
-    ("diffusion", "bp", "ms", "ahead"),
+    _Claim("llnet", "lbam", "psnr", "+1.5%"),
+    _Claim("llnet", "lbam", "ssim", "+0.6%"),
+    _Claim("llnet", "ca", "psnr", "+23%"),
+    _Claim("llnet", "ca", "ssim", "+7.9%"),
+    _Claim("llnet", "gl", "psnr", "+48.6%"),
+    _Claim("llnet", "gl", "ssim", "+14.2%"),
+    _Claim("llnet", "llnet-d4", "psnr", "ahead"),
+    _Claim("llnet", "llnet-d8", "psnr", "ahead"),
+    _Claim("llnet", "llnet-d32", "psnr", "ahead"),
+    _Claim("dual-shift", "shift-net", "psnr", "+3.6%"),
+    _Claim("efif", "csa", "psnr", "ahead"),
+    _Claim("bp", "diffusion", "isnr", "ahead"),
+    _Claim("diffusion", "bp", "ms", "ahead"),
 ]
 
 
+class _Trial(NamedTuple):
+    truth: Picture
+    hole: Hole
+    groups: tuple[str, ...]  # the columns that its scores count in
+    shown: bool  # in the report's pictures
+
+
 def compare(models: Mapping[str, Inpainter], test: list[Dataset], tiles: int, note: str, out: Path) -> Rows:
-    """Every model fills the same `tiles` holes of each shape and size."""
-    rng = np.random.default_rng(0)
-    if not (woods := [wood for data in test if (wood := ClearWood(data, TILE_PX, rng))]):
-        raise UserError(f"no test picture has {TILE_PX} × {TILE_PX} px of wood without a defect")
-    results: dict[str, dict[str, list[dict[str, float]]]] = {name: defaultdict(list) for name in models}
-    grid: dict[str, list[NDArray[np.float32]]] = defaultdict(list)
-    for shape, draw in SHAPES.items():
-        for share in _SHARES:
-            for number in range(tiles):
-                truth = as_floats(woods[(number + share // 10) % len(woods)].draw())
-                hole = draw(rng, TILE_PX, rng.uniform(share, share + 10) / 100)
-                shown = {"truth": truth, "hole": truth * ~hole[..., None]}
-                for name, model in models.items():
-                    started = time.process_time()
-                    shown[name] = model.fill(shown["hole"][None], hole[None])[0]
-                    row = {"ms": 1000 * (time.process_time() - started)} | measure(shown[name], truth, hole)
-                    for group in "all", shape, f"{share}-{share + 10}%":
-                        results[name][group].append(row)
-                for name, picture in shown.items() if not number and share in (10, 30) else ():
-                    grid[name].append(picture)
-    means = {
-        name: {
-            group: {key: float(np.mean([row[key] for row in rows])) for key in rows[0]}
-            for group, rows in groups.items()
-        }
-        for name, groups in results.items()
-    }
-    tables: dict[str, Rows] = {
-        "All holes": {name: {"parameters": models[name].parameters, **means[name]["all"]} for name in models}
-    }
-    tables["The papers' claims"] = _claims({name: groups["all"] for name, groups in results.items()})
-    for key in "hole_psnr", "psnr", "ssim", "grain_error", "isnr", "ms":
-        tables[f"{key} by hole"] = {
-            name: {group: row[key] for group, row in sorted(groups.items())} for name, groups in means.items()
-        }
-    pictures = [(name, (np.hstack(row) * 255).round().astype(np.uint8)) for name, row in grid.items()]
-    write_report(out / "report.html", "Inpainting comparison", note, tables, {"Fills": pictures})
+    """Every model fills the same `tiles` holes of each shape and size. Writes a report, and returns its first table."""
+    results: dict[str, dict[str, list[Scores]]] = {name: defaultdict(list) for name in models}  # by model and group
+    gallery: dict[str, list[Picture]] = defaultdict(list)
+    for trial in _trials(test, tiles):
+        holed = trial.truth * ~trial.hole[..., None]
+        pictures = {"truth": trial.truth, "hole": holed}
+        for name, model in models.items():
+            started_s = time.process_time()
+            pictures[name] = model.fill(holed[None], trial.hole[None])[0]
+            taken_ms = 1000 * (time.process_time() - started_s)
+            scores = {"ms": taken_ms} | measure(pictures[name], trial.truth, trial.hole)
+            for group in trial.groups:
+                results[name][group].append(scores)
+        if trial.shown:
+            for name, picture in pictures.items():
+                gallery[name].append(picture)
+
+    tables = _tables(models, results)
+    strips = [(name, _side_by_side(row)) for name, row in gallery.items()]
+    write_report(out / "report.html", "Inpainting comparison", note, tables, {"Fills": strips})
     (out / "results.json").write_text(json.dumps(tables, indent=1))
     return tables["All holes"]
 
 
-def _claims(rows: dict[str, list[dict[str, float]]]) -> Rows:
+def _trials(test: list[Dataset], tiles: int) -> Iterator[_Trial]:
+    rng = np.random.default_rng(0)
+    woods = [ClearWood(data, TILE_PX, rng) for data in test]
+    woods = [wood for wood in woods if len(wood)]
+    if not woods:
+        raise UserError(f"no test picture has {TILE_PX} × {TILE_PX} px of wood without a defect")
+    for shape, draw_hole in SHAPES.items():
+        for turn, least in enumerate(_PERCENTS, 1):
+            most = least + _RANGE_PERCENT
+            for number in range(tiles):
+                wood = woods[(turn + number) % len(woods)]
+                truth = as_floats(wood.draw())
+                hole = draw_hole(rng, TILE_PX, rng.uniform(least, most) / 100)
+                shown = number == 0 and least in _SHOWN_PERCENTS
+                yield _Trial(truth, hole, ("all", shape, f"{least}-{most}%"), shown)
+
+
+def _tables(models: Mapping[str, Inpainter], results: dict[str, dict[str, list[Scores]]]) -> dict[str, Rows]:
+    overall = {name: groups["all"] for name, groups in results.items()}
+    tables: dict[str, Rows] = {
+        "All holes": {name: {"parameters": models[name].parameters, **_means(overall[name])} for name in models},
+        "The papers' claims": judge_claims(overall),
+    }
+    for key in _MEASURES:
+        table = {}
+        for name, groups in results.items():
+            table[name] = {group: _means(groups[group])[key] for group in sorted(groups)}
+        tables[f"{key} by hole"] = table
+    return tables
+
+
+def _means(rows: list[Scores]) -> Scores:
+    return {key: float(np.mean([row[key] for row in rows])) for key in rows[0]}
+
+
+def _side_by_side(pictures: list[Picture]) -> NDArray[np.uint8]:
+    return (np.hstack(pictures) * 255).round().astype(np.uint8)
+
+
+def judge_claims(scores: Mapping[str, list[Scores]]) -> Rows:
+    """A row for each claim whose two models are in `scores`, which holds each model's on the same tiles in order."""
+    rows = {}
+    for claim in _CLAIMS:
+        if claim.model in scores and claim.rival in scores:
+            ours = np.array([tile[claim.measure] for tile in scores[claim.model]])
+            theirs = np.array([tile[claim.measure] for tile in scores[claim.rival]])
+            rows[f"{claim.model} above {claim.rival} in {claim.measure}"] = _judge(claim, ours, theirs)
+    return rows
+
+
+def _judge(claim: _Claim, ours: NDArray[np.float64], theirs: NDArray[np.float64]) -> dict[str, str]:
     """A lead of under two standard errors, tile by tile, is no lead."""
-    claims = {}
-    for model, rival, key, claimed in _CLAIMS:
-        if model in rows and rival in rows:
-            ours, theirs = (np.array([row[key] for row in rows[name]]) for name in (model, rival))
-            lead, doubt = (ours - theirs).mean(), 2 * (ours - theirs).std() / len(ours) ** 0.5
-            percent = 100 * lead / abs(theirs.mean())
-            enough = claimed == "ahead" or percent >= float(claimed[:-1])
-            verdict = (
-                "no clear difference"
-                if abs(lead) <= doubt
-                else "reversed"
-                if lead < 0
-                else "held"
-                if enough
-                else "ahead, by less"
-            )
-            claims[f"{model} above {rival} in {key}"] = {
-                "claimed": claimed,
-                "measured": f"{percent:+.2f}%",
-                "verdict": verdict,
-            }
-    return claims
+    leads = ours - theirs
+    lead = leads.mean()
+    standard_error = leads.std() / len(leads) ** 0.5
+    percent = 100 * lead / abs(theirs.mean())
+    if abs(lead) <= 2 * standard_error:
+        verdict = "no clear difference"
+    elif lead < 0:
+        verdict = "reversed"
+    elif claim.lead == "ahead" or percent >= float(claim.lead.removesuffix("%")):
+        verdict = "held"
+    else:
+        verdict = "ahead, by less"
+    return {"claimed": claim.lead, "measured": f"{percent:+.2f}%", "verdict": verdict}

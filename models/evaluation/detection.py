@@ -11,7 +11,10 @@ from models.detection.findings import Detection
 from models.detection.region import Box, Region
 
 SERIOUS = frozenset({"dead_knot", "cracked_knot", "knot_hole", "crack"})
-_SERIOUS_MM, _LEAST_LABEL_MM, _LEAST_CALL_MM = 6, 4, 3
+_SERIOUS_MM = 6
+_LEAST_LABEL_MM = 4
+_LEAST_CALL_MM = 3
+_LEAST_IOU = 0.5  # of two boxes, for average precision
 _COVERED = 0.3  # of a label or a call, by the other side
 _FEWEST_FOR_AP = 10  # labels of a kind
 
@@ -40,6 +43,8 @@ class Case:
 
 @dataclass(frozen=True)
 class Matches:
+    """Every label and every call on some area of wood, each with what it met on the other side."""
+
     labels: list[Case]
     calls: list[Case]
     area_m2: float
@@ -47,17 +52,19 @@ class Matches:
     def scores(self) -> dict[str, float]:
         """A figure with nothing to measure is left out."""
         serious = [label for label in self.labels if label.serious]
+        sound = [label for label in self.labels if label.kind == "live_knot" and label.large]
         shares = {
             "precision": [call.other is not None for call in self.calls if not call.repeat],
             "recall": [label.other is not None for label in self.labels],
             "recall_serious": [label.other is not None for label in serious],
             "serious_named_serious": [label.other in SERIOUS for label in serious],
-            "sound_named_serious": [c.other in SERIOUS for c in self.labels if c.kind == "live_knot" and c.large],
+            "sound_named_serious": [label.other in SERIOUS for label in sound],
             "kind_accuracy": [label.other == label.kind for label in self.labels if label.other],
         }
         scores = {name: float(np.mean(values)) for name, values in shares.items() if values}
         if self.labels:
-            precision, recall = scores.get("precision", 0), scores["recall"]
+            precision = scores.get("precision", 0)
+            recall = scores["recall"]
             scores["f1"] = 2 * precision * recall / max(precision + recall, 1e-9)
         false = [call for call in self.calls if call.other is None]
         scores["false_per_m2"] = len(false) / self.area_m2
@@ -66,60 +73,101 @@ class Matches:
 
     def curve(self, kind: str) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         """Recall and precision of one kind's boxes, as the threshold falls."""
-        hits = np.cumsum([call.boxed for call in sorted(self.calls, key=lambda c: -c.confidence) if call.kind == kind])
-        return hits / max(1, sum(label.kind == kind for label in self.labels)), hits / np.arange(1, len(hits) + 1)
+        likeliest_first = sorted(self.calls, key=lambda call: -call.confidence)
+        hits = np.cumsum([call.boxed for call in likeliest_first if call.kind == kind])
+        labels = sum(label.kind == kind for label in self.labels)
+        recall = hits / max(1, labels)
+        precision = hits / np.arange(1, len(hits) + 1)
+        return recall, precision
 
     def average_precisions(self) -> dict[str, float]:
+        """AP50 of each kind that has enough labels."""
         kinds, counts = np.unique([label.kind for label in self.labels], return_counts=True)
-        curves = {str(kind): self.curve(kind) for kind in kinds[counts >= _FEWEST_FOR_AP]}
-        return {k: float(np.diff(r, prepend=0) @ np.maximum.accumulate(p[::-1])[::-1]) for k, (r, p) in curves.items()}
+        averages = {}
+        for kind in kinds[counts >= _FEWEST_FOR_AP]:
+            recall, precision = self.curve(kind)
+            best_from_here = np.maximum.accumulate(precision[::-1])[::-1]
+            averages[str(kind)] = float(np.diff(recall, prepend=0) @ best_from_here)
+        return averages
+
+
+def passing(calls: Iterable[list[Detection]]) -> list[list[Detection]]:
+    """Of each sample's calls, those that pass their threshold."""
+    return [[call for call in each if call.passes] for each in calls]
 
 
 def summary(data: Dataset, calls: list[list[Detection]], mm_per_px: float) -> dict[str, float]:
     """The figures at the detector's thresholds, and mAP50 over all of its calls."""
-    scores = match(data, ([call for call in each if call.passes] for each in calls), mm_per_px).scores()
-    if precisions := match(data, calls, mm_per_px).average_precisions():
+    scores = match(data, passing(calls), mm_per_px).scores()
+    precisions = match(data, calls, mm_per_px).average_precisions()
+    if precisions:
         scores["map50"] = float(np.mean(list(precisions.values())))
     return {name: round(value, 4) for name, value in scores.items()}
 
 
 def match(data: Dataset, calls: Iterable[list[Detection]], mm_per_px: float) -> Matches:
     """`calls` holds a list for each sample, likeliest first."""
-
-    def length_mm(region: Region) -> float:
-        return max(region.box.width, region.box.height) * mm_per_px
-
-    labelled, made, area_px = [], [], 0
+    label_cases = []
+    call_cases = []
     for sample, found in zip(data.samples, calls, strict=True):
-        area_px += sample.area_px
-        found = [call for call in found if length_mm(call.region) >= _LEAST_CALL_MM]
-        labels = [(data.classes[label.kind], label.region) for label in sample.labels]
-        unboxed = [(kind, region) for kind, region in labels if length_mm(region) >= _LEAST_LABEL_MM]
-        for kind, region in unboxed:
-            index = _covering(region, [call.region for call in found])
-            labelled.append(Case(sample, region, kind, length_mm(region), None if index is None else found[index].kind))
-        credited = set()
-        for call in found:
-            index = _covering(call.region, [region for _, region in labels])
-            fits = [
-                each for each in unboxed if each[0] == call.kind and _box_overlap(each[1].box, call.region.box) >= 0.5
-            ]
-            if fits:
-                unboxed.remove(fits[0])
-            other, repeat = (None, False) if index is None else (labels[index][0], index in credited)
-            made.append(
-                Case(sample, call.region, call.kind, length_mm(call.region), other, call.confidence, repeat, bool(fits))
-            )
+        found = [call for call in found if _length_mm(call.region, mm_per_px) >= _LEAST_CALL_MM]
+        labels = _label_cases(sample, data.classes, found, mm_per_px)
+        label_cases += labels
+        call_cases += _call_cases(sample, data.classes, found, labels, mm_per_px)
+    area_px = sum(sample.area_px for sample in data.samples)
+    return Matches(label_cases, call_cases, area_px * mm_per_px**2 / 1e6)
+
+
+def _label_cases(sample: Sample, classes: list[str], calls: list[Detection], mm_per_px: float) -> list[Case]:
+    """The labels that are large enough to have to be found."""
+    cases = []
+    for label in sample.labels:
+        length_mm = _length_mm(label.region, mm_per_px)
+        if length_mm < _LEAST_LABEL_MM:
+            continue
+        index = _covering(label.region, [call.region for call in calls])
+        called = None if index is None else calls[index].kind
+        cases.append(Case(sample, label.region, classes[label.kind], length_mm, called))
+    return cases
+
+
+def _call_cases(
+    sample: Sample, classes: list[str], calls: list[Detection], large_labels: list[Case], mm_per_px: float
+) -> list[Case]:
+    """A call on a label of any size is no false call, but only a large label's box counts for average precision."""
+    unboxed = list(large_labels)
+    credited: set[int] = set()
+    cases = []
+    for call in calls:
+        fits = [
+            label
+            for label in unboxed
+            if label.kind == call.kind and _box_iou(label.region.box, call.region.box) >= _LEAST_IOU
+        ]
+        if fits:
+            unboxed.remove(fits[0])
+        index = _covering(call.region, [label.region for label in sample.labels])
+        repeat = index in credited
+        labelled = None
+        if index is not None:
+            labelled = classes[sample.labels[index].kind]
             credited.add(index)
-    return Matches(labelled, made, area_px * mm_per_px**2 / 1e6)
+        length_mm = _length_mm(call.region, mm_per_px)
+        cases.append(Case(sample, call.region, call.kind, length_mm, labelled, call.confidence, repeat, bool(fits)))
+    return cases
+
+
+def _length_mm(region: Region, mm_per_px: float) -> float:
+    return max(region.box.width, region.box.height) * mm_per_px
 
 
 def _covering(region: Region, others: list[Region]) -> int | None:
+    """The index of the one that covers most of the region, if together they cover enough of it."""
     shared = [region.overlap(other) for other in others]
     return int(np.argmax(shared)) if sum(shared) >= _COVERED * region.area else None
 
 
-def _box_overlap(a: Box, b: Box) -> float:
+def _box_iou(a: Box, b: Box) -> float:
     common = a.meet(b)
     shared = 0 if common.empty else common.width * common.height
     return shared / (a.width * a.height + b.width * b.height - shared)

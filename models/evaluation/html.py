@@ -10,10 +10,11 @@ from numpy.typing import NDArray
 
 from models.data.pictures import encode_png
 
-Rows = Mapping[str, Mapping[str, object]]
+Rows = Mapping[str, Mapping[str, object]]  # a table's cells, by row and then by column
 
 
 def data_url(picture: NDArray[np.uint8]) -> str:
+    """An RGB picture as the `src` of an image."""
     return "data:image/png;base64," + base64.b64encode(encode_png(picture)).decode()
 
 
@@ -24,6 +25,7 @@ def write_report(
     tables: Mapping[str, Rows],
     galleries: Mapping[str, list[tuple[str, NDArray[np.uint8]]]],
 ) -> None:
+    """Tables and galleries go by their headings. A gallery is a list of captions and RGB pictures."""
     environment = Environment(loader=PackageLoader("models.evaluation", "."), autoescape=True)
     page = environment.get_template("report.html").render(
         title=title, note=note, tables=tables, galleries=galleries, data_url=data_url

@@ -19,13 +19,13 @@ class ClassicalInpainter:
 
     def fill(self, pictures: NDArray[np.float32], holes: NDArray[np.bool_]) -> NDArray[np.float32]:
         blanked = (pictures * ~holes[..., None] * 255).round().astype(np.uint8)
-        filled = np.stack(
-            [self._method(picture, hole.astype(np.uint8)) for picture, hole in zip(blanked, holes, strict=True)]
-        )
-        return np.where(holes[..., None], filled.astype(np.float32) / 255, pictures)
+        fills = [self._method(picture, hole.astype(np.uint8)) for picture, hole in zip(blanked, holes, strict=True)]
+        filled = np.stack(fills).astype(np.float32) / 255
+        return np.where(holes[..., None], filled, pictures)
 
 
 def diffusion(picture: NDArray[np.uint8], hole: NDArray[np.uint8]) -> NDArray[np.generic]:
+    """OpenCV's Navier-Stokes inpainting."""
     return cv2.inpaint(picture, hole, 3, cv2.INPAINT_NS)
 
 

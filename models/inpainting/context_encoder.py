@@ -8,10 +8,13 @@ from torch.nn import functional
 
 from models.inpainting.generator import Generator, Prediction, activated, doubling, down, leaky, scaled_down, up
 
-_LEVELS, _GRID = 5, 8
+_LEVELS = 5
+_GRID = 8  # the bottleneck's side, whatever the tile's
 
 
 class ContextEncoder(Generator):
+    """An encoder and a decoder, joined by a (64, 64) matrix for each channel. See `Generator` for shapes."""
+
     multiple_px = 2**_LEVELS
 
     def __init__(self, width: int) -> None:
@@ -26,6 +29,5 @@ class ContextEncoder(Generator):
         features = self.encoder(torch.cat([start, known], 1))
         grid = functional.interpolate(features, (_GRID, _GRID), mode="bilinear")
         mixed = torch.einsum("nci,cij->ncj", grid.flatten(2), self.across).reshape(grid.shape)
-        return Prediction(
-            [start + self.decoder(functional.interpolate(leaky(mixed), features.shape[2:], mode="bilinear"))], {}
-        )
+        bottleneck = functional.interpolate(leaky(mixed), features.shape[2:], mode="bilinear")
+        return Prediction([start + self.decoder(bottleneck)], {})

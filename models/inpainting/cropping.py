@@ -12,8 +12,12 @@ def side_around(hole_px: float, step_px: int) -> int:
 
 def square_around(centre: tuple[float, float], side_px: int, shape: tuple[int, ...]) -> tuple[slice, slice]:
     """Rows and columns round a row and a column, moved to lie inside a picture of this shape."""
-    top, left = (
-        max(0, min(math.floor(middle - side_px / 2), size - side_px))
-        for middle, size in zip(centre, shape, strict=True)
-    )
-    return slice(top, top + side_px), slice(left, left + side_px)
+    row, column = centre
+    height, width = shape
+    return _span_around(row, side_px, height), _span_around(column, side_px, width)
+
+
+def _span_around(middle: float, side_px: int, length_px: int) -> slice:
+    centred = math.floor(middle - side_px / 2)
+    start = max(0, min(centred, length_px - side_px))
+    return slice(start, start + side_px)

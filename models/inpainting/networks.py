@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from configs import Table, UserError, unknown
+from models.bundle import Bundle
 from models.inpainting.context_encoder import ContextEncoder
 from models.inpainting.contextual import Contextual
 from models.inpainting.efif.network import Efif
@@ -26,14 +27,21 @@ NETWORKS: dict[str, Callable[..., Generator]] = {
 
 
 class Architecture(Table):
+    """The `settings` of an inpainter's manifest: all that is needed to build its network."""
+
     network: str
     shape: dict[str, Any]  # the network's arguments
     start: InitialFill
 
+    @staticmethod
+    def of(bundle: Bundle) -> "Architecture":
+        return Architecture.check(bundle.manifest.settings, f"the manifest of {bundle.source}")
+
     def build(self) -> Generator:
+        """With random weights."""
         if self.network not in NETWORKS:
             raise UserError(unknown("network", self.network, list(NETWORKS)))
         try:
             return NETWORKS[self.network](**self.shape)
-        except TypeError as error:
+        except (TypeError, ValueError, IndexError, RuntimeError) as error:  # a person chose its arguments
             raise UserError(f"the shape does not fit the network {self.network}: {error}") from None

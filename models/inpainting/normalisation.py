@@ -9,7 +9,9 @@ from torch.nn import functional
 
 from models.inpainting.interpolation import directional_interpolation
 
-InitialFill = Literal["rough", "blank"]  # what a network finds in the hole
+# What a network finds in the hole, as manifests and recipes name it.
+InitialFill = Literal["rough", "blank"]
+INTERPOLATED: InitialFill = "rough"  # by directional interpolation; also the name of that fill as a model
 
 
 @dataclass(frozen=True)
@@ -22,32 +24,48 @@ class TileNormalisation:
 
     @classmethod
     def of(cls, pictures: Tensor, known: Tensor) -> "TileNormalisation":
-        """`pictures` run from 0 to 1."""
+        """`pictures` is (N, 3, S, S) from 0 to 1, and `known` is (N, 1, S, S)."""
         colour = masked_mean(pictures, known)
         centred = (pictures - colour) * known
-        spread = 2 * masked_mean(centred.square(), known).mean(1, True).sqrt() + 0.01
-        grey, whole = functional.avg_pool2d(centred.sum(1, True), 2), (functional.avg_pool2d(known, 2) == 1).float()
-        down, across = (
-            masked_mean((g[..., 2:, :] - g[..., :-2, :]).abs(), w[..., 2:, :] * w[..., :-2, :])
-            for g, w in ((grey, whole), (grey.mT, whole.mT))
-        )
-        return cls(down > across, colour, spread)
+        variance = masked_mean(centred.square(), known).mean(1, keepdim=True)
+        spread = 2 * variance.sqrt() + 0.01
+
+        grey = functional.avg_pool2d(centred.sum(1, keepdim=True), 2)
+        wholly_known = (functional.avg_pool2d(known, 2) == 1).float()
+        change_down = _change_down(grey, wholly_known)
+        change_across = _change_down(grey.mT, wholly_known.mT)
+        return cls(change_down > change_across, colour, spread)
 
     def transpose(self, tiles: Tensor) -> Tensor:
-        """Makes the grain run down. Turning twice undoes it."""
-        return torch.where(self.sideways, tiles.mT, tiles).contiguous() if self.sideways.any() else tiles
+        """Makes the grain run down. Doing it twice undoes it."""
+        if not self.sideways.any():
+            return tiles
+        return torch.where(self.sideways, tiles.mT, tiles).contiguous()
 
     def normalise(self, pictures: Tensor) -> Tensor:
+        """To zero mean and a set contrast, with the grain running down."""
         return self.transpose((pictures - self.colour) / self.spread)
 
     def restore(self, normalised: Tensor) -> Tensor:
+        """The reverse of `normalise`."""
         return torch.addcmul(self.colour, self.transpose(normalised), self.spread)
 
 
+def _change_down(grey: Tensor, known: Tensor) -> Tensor:
+    """The mean difference between known pixels two rows apart, which is small along the grain."""
+    differences = (grey[..., 2:, :] - grey[..., :-2, :]).abs()
+    both_known = known[..., 2:, :] * known[..., :-2, :]
+    return masked_mean(differences, both_known)
+
+
 def masked_mean(values: Tensor, weights: Tensor) -> Tensor:
-    """For each channel of each picture."""
-    return (values * weights).sum((2, 3), True) / weights.sum((2, 3), True).clamp(min=1e-6)
+    """(N, C, H, W) values under (N, 1, H, W) weights, to (N, C, 1, 1)."""
+    total = (values * weights).sum((2, 3), keepdim=True)
+    return total / weights.sum((2, 3), keepdim=True).clamp(min=1e-6)
 
 
 def initial_fill(normalised: Tensor, known: Tensor, start: InitialFill) -> Tensor:
-    return directional_interpolation(normalised, known) if start == "rough" else normalised * known
+    """The tiles as a network is given them. A blank hole has the wood's mean colour."""
+    if start == INTERPOLATED:
+        return directional_interpolation(normalised, known)
+    return normalised * known

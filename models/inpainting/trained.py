@@ -1,4 +1,6 @@
-"""Fills tiles with a trained network, or with the rough fill alone."""
+"""Fills tiles with a trained network, or with directional interpolation alone."""
+
+import math
 
 import numpy as np
 import torch
@@ -11,15 +13,18 @@ from models.inpainting.cropping import side_around, square_around
 from models.inpainting.generator import Generator
 from models.inpainting.grain import add_grain
 from models.inpainting.networks import Architecture
-from models.inpainting.normalisation import TileNormalisation, initial_fill
-from models.runtime import runner
+from models.inpainting.normalisation import INTERPOLATED, TileNormalisation, initial_fill
+from models.runtime import Runner, runner
 from models.weights_io import load_weights
 
+GRAPH_KEY = "generator"  # in a bundle
+_MULTIPLE_PX = 32  # of a tile's side, for the interpolation
 _CPU_BATCH_PX = 256**2  # a larger batch falls out of a CPU's cache
+_GPU_BATCH = 64
 
 
 class FinalStage(nn.Module):
-    """A generator's last stage alone, as a runtime wants it."""
+    """A generator that gives only its last stage's (N, 3, S, S), as a runtime wants it."""
 
     def __init__(self, generator: Generator) -> None:
         super().__init__()
@@ -31,47 +36,72 @@ class FinalStage(nn.Module):
 
 
 class TrainedInpainter:
+    """Normalises tiles, gives them an initial fill, corrects that with the bundle's network, and may add grain.
+
+    With no bundle, the initial fill stands.
+    """
+
     def __init__(self, bundle: Bundle | None, device: torch.device, grain: bool = False) -> None:
-        self._device, self._grain, self._run, self._multiple_px, self.parameters = device, grain, None, 32, 0
-        self._design = Architecture.check(bundle.manifest.settings, "the inpainter's manifest") if bundle else None
-        if bundle and self._design:
-            load_weights(generator := self._design.build(), bundle.weights)
-            self._run = runner(FinalStage(generator), bundle.graphs.get("generator"), device)
-            self._multiple_px = max(32, generator.multiple_px)
+        self.parameters = 0
+        self._device = device
+        self._grain = grain
+        self._start = INTERPOLATED
+        self._multiple_px = _MULTIPLE_PX
+        self._run: Runner | None = None
+        if bundle:
+            architecture = Architecture.of(bundle)
+            generator = architecture.build()
+            load_weights(generator, bundle.weights, bundle.source)
             self.parameters = sum(weight.numel() for weight in generator.parameters())
+            self._start = architecture.start
+            self._multiple_px = max(_MULTIPLE_PX, generator.multiple_px)
+            self._run = runner(FinalStage(generator), bundle.graphs.get(GRAPH_KEY), device)
 
     def fill(self, pictures: NDArray[np.float32], holes: NDArray[np.bool_]) -> NDArray[np.float32]:
+        """See `Inpainter.fill`."""
         if not self._grain or not holes.any():
             return self._fill_whole(pictures, holes)
-        # Carried grain should come from nearby.
-        top, bottom = np.flatnonzero(holes.any((0, 2)))[[0, -1]]
-        left, right = np.flatnonzero(holes.any((0, 1)))[[0, -1]]
-        side = side_around(max(bottom - top, right - left) + 1, step_px=32)
-        near = slice(None), *square_around(((top + bottom) / 2, (left + right) / 2), side, holes.shape[1:])
+        rows, columns = _square_around_all(holes)  # carried grain should come from nearby
         filled = pictures.copy()
-        filled[near] = self._fill_whole(pictures[near], holes[near])
+        filled[:, rows, columns] = self._fill_whole(pictures[:, rows, columns], holes[:, rows, columns])
         return filled
 
     @torch.inference_mode()
     def _fill_whole(self, pictures: NDArray[np.float32], holes: NDArray[np.bool_]) -> NDArray[np.float32]:
+        """Pads the pictures with unknown pixels to a square that the network takes."""
         height, width = holes.shape[1:]
-        side = -(-max(height, width) // self._multiple_px) * self._multiple_px
+        side = math.ceil(max(height, width) / self._multiple_px) * self._multiple_px
         padding = (0, side - width, 0, side - height)
-        known = functional.pad(torch.from_numpy(~holes).to(self._device)[:, None].float(), padding)
-        given = functional.pad(torch.from_numpy(pictures).to(self._device).permute(0, 3, 1, 2).contiguous(), padding)
-        batch = max(1, _CPU_BATCH_PX // side**2) if self._device.type == "cpu" else 64
-        filled = torch.cat([self._fill(*part) for part in zip(given.split(batch), known.split(batch), strict=True)])
+        known = torch.from_numpy(~holes).to(self._device)[:, None].float()
+        given = torch.from_numpy(pictures).to(self._device).permute(0, 3, 1, 2).contiguous()
+        known = functional.pad(known, padding)
+        given = functional.pad(given, padding)
+
+        size = max(1, _CPU_BATCH_PX // side**2) if self._device.type == "cpu" else _GPU_BATCH
+        batches = zip(given.split(size), known.split(size), strict=True)
+        filled = torch.cat([self._fill_batch(*batch) for batch in batches])
         return filled[..., :height, :width].permute(0, 2, 3, 1).contiguous().cpu().numpy()
 
-    def _fill(self, given: Tensor, known: Tensor) -> Tensor:
+    def _fill_batch(self, given: Tensor, known: Tensor) -> Tensor:
         given = given * known
         normalisation = TileNormalisation.of(given, known)
-        turned = normalisation.transpose(known)
-        filled = start = initial_fill(
-            normalisation.normalise(given), turned, self._design.start if self._design else "rough"
-        )
+        posed_known = normalisation.transpose(known)
+        filled = initial_fill(normalisation.normalise(given), posed_known, self._start)
         if self._run:
-            filled = torch.lerp(self._run(start, turned, normalisation.colour)[0], start, turned)
+            (predicted,) = self._run(filled, posed_known, normalisation.colour)
+            filled = torch.lerp(predicted, filled, posed_known)
         if self._grain:
-            filled = add_grain(filled, turned)
-        return torch.addcmul(given, normalisation.restore(filled).clamp_(0, 1), 1 - known)
+            filled = add_grain(filled, posed_known)
+        restored = normalisation.restore(filled).clamp_(0, 1)
+        return torch.addcmul(given, restored, 1 - known)
+
+
+def _square_around_all(holes: NDArray[np.bool_]) -> tuple[slice, slice]:
+    """Rows and columns that hold every one of the (N, H, W) holes, with some context."""
+    rows = np.flatnonzero(holes.any((0, 2)))
+    columns = np.flatnonzero(holes.any((0, 1)))
+    top, bottom = rows[0], rows[-1]
+    left, right = columns[0], columns[-1]
+    side = side_around(max(bottom - top, right - left) + 1, step_px=_MULTIPLE_PX)
+    centre = (top + bottom) / 2, (left + right) / 2
+    return square_around(centre, side, holes.shape[1:])

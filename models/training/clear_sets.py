@@ -21,9 +21,8 @@ def clear_sets(folders: list[Path], mm_per_px: float, split: str = "train") -> d
         data = data.part("train") if split == "train" else data.for_testing()
         if len(data.classes) == 1:
             detector = Detector.load(Bundle.open("detector", "detector"), best_device())
-            data = Dataset(
-                [*data.classes, "defect"], [_labelled(sample, detector, mm_per_px) for sample in data.samples]
-            )
+            samples = [_labelled(sample, detector, mm_per_px) for sample in data.samples]
+            data = Dataset([*data.classes, "defect"], samples)
         sets[f"{number}-{folder.absolute().name}"] = data
     return sets
 
@@ -34,7 +33,8 @@ def _labelled(sample: Sample, detector: Detector, mm_per_px: float) -> Sample:
     step_px = posed.to_source[0, 0]
     labels = []
     for call in detector.detect(posed.picture, posed.colour):
-        box = Box(*(round(side * step_px) for side in call.region.box)).grown(1).meet(frame_of(sample.picture))
+        in_sample = Box(*(round(side * step_px) for side in call.region.box))
+        box = in_sample.grown(1).meet(frame_of(sample.picture))
         if call.passes and not box.empty:
             labels.append(Label(1, Region.filling(box)))
     return replace(sample, labels=labels)

@@ -15,7 +15,9 @@ from models.inpainting.normalisation import TileNormalisation, masked_mean
 from models.inpainting.shift import ShiftNet
 from models.training.vgg import Vgg
 
-_MARGIN = 0.05
+_MARGIN = 0.05  # by which EFIF's memory should be nearer to the facts than its question is
+_POOLING_LEVELS = slice(3)  # of VGG's outputs
+_RELU4_3 = 3
 
 
 @dataclass
@@ -25,8 +27,8 @@ class ForwardPass:
     generator: Generator
     vgg: Vgg | None
     normalisation: TileNormalisation
-    truth: Tensor
-    known: Tensor
+    truth: Tensor  # (N, 3, S, S)
+    known: Tensor  # (N, 1, S, S): 1 outside the hole
     prediction: Prediction
 
     @property
@@ -34,33 +36,65 @@ class ForwardPass:
         return 1 - self.known
 
     def filled(self, stage: int = -1) -> Tensor:
+        """A stage's output in the hole, and the truth around it."""
         return torch.lerp(self.prediction.stages[stage].float(), self.truth, self.known)
 
     @cached_property
     def errors(self) -> list[Tensor]:
+        """Each stage's output less the truth."""
         return [stage - self.truth for stage in self.prediction.stages]
 
     @cached_property
     def features(self) -> list[tuple[Tensor, Tensor]]:
         """Each VGG level of the fill, with that of the truth."""
+        return list(zip(self._vgg_levels(self.filled()), self._vgg_levels(self.truth), strict=True))
+
+    def _vgg_levels(self, normalised: Tensor) -> list[Tensor]:
         assert self.vgg
-        made, true = (
-            self.vgg(self.normalisation.transpose(self.normalisation.restore(picture)))
-            for picture in (self.filled(), self.truth)
-        )
-        return list(zip(made, true, strict=True))
+        pictures = self.normalisation.restore(normalised)
+        return self.vgg(self.normalisation.transpose(pictures))  # lying as the hole and the generator's maps do
 
     def in_hole(self, values: Tensor) -> Tensor:
-        return masked_mean(values, functional.adaptive_avg_pool2d(self.hole, values.shape[-1])).mean()
+        """The mean over the hole of square maps of any size."""
+        hole = functional.adaptive_avg_pool2d(self.hole, values.shape[-1])
+        return masked_mean(values, hole).mean()
 
 
 def _total(parts: list[Tensor]) -> Tensor:
     return torch.stack(parts).sum()
 
 
+def _l1(result: ForwardPass) -> Tensor:
+    return _total([error.abs().mean() for error in result.errors])
+
+
+def _hole_l1(result: ForwardPass) -> Tensor:
+    return _total([(error.abs() * result.hole).mean() for error in result.errors])
+
+
+def _known_l1(result: ForwardPass) -> Tensor:
+    return _total([(error.abs() * result.known).mean() for error in result.errors])
+
+
+def _hole_l2(result: ForwardPass) -> Tensor:
+    return _total([result.in_hole(error.square()) for error in result.errors])
+
+
 def _psnr(result: ForwardPass) -> Tensor:
     """The log of each hole's squared error, so that quiet wood counts as much as loud."""
-    return _total([(masked_mean(error.square(), result.hole).mean(1) + 0.01).log().mean() for error in result.errors])
+    by_stage = []
+    for error in result.errors:
+        by_tile = masked_mean(error.square(), result.hole).mean(1)
+        by_stage.append((by_tile + 0.01).log().mean())
+    return _total(by_stage)
+
+
+def _perceptual(result: ForwardPass) -> Tensor:
+    return _total([functional.l1_loss(made, true) for made, true in result.features[_POOLING_LEVELS]])
+
+
+def _style(result: ForwardPass) -> Tensor:
+    return _total([functional.l1_loss(_gram(made), _gram(true)) for made, true in result.features[_POOLING_LEVELS]])
 
 
 def _gram(features: Tensor) -> Tensor:
@@ -68,27 +102,31 @@ def _gram(features: Tensor) -> Tensor:
 
 
 def _variation(result: ForwardPass) -> Tensor:
-    filled, near = result.filled(), functional.max_pool2d(result.hole, 3, 1, 1)
-    return _total(
-        [(filled.diff(dim=axis).abs() * near.narrow(axis, 1, near.shape[axis] - 1)).mean() for axis in (2, 3)]
-    )
+    """Total variation, over the hole and a pixel around it."""
+    filled = result.filled()
+    near_hole = functional.max_pool2d(result.hole, 3, 1, 1)
+    down = filled.diff(dim=2).abs() * near_hole[:, :, 1:]
+    across = filled.diff(dim=3).abs() * near_hole[:, :, :, 1:]
+    return down.mean() + across.mean()
 
 
 def _content(result: ForwardPass) -> Tensor:
+    """Shift-Net's guidance: in the hole, the decoder's features should be the encoder's of the true picture."""
     if not isinstance(result.generator, ShiftNet):
         raise UserError("the content loss needs the shift network")
     with torch.no_grad():
         true = result.generator.encode(result.truth, torch.ones_like(result.known))
-    return _total(
-        [result.in_hole((made - true[int(level)]).square()) for level, made in result.prediction.intermediates.items()]
-    )
+    errors = [made - true[int(level)] for level, made in result.prediction.intermediates.items()]
+    return _total([result.in_hole(error.square()) for error in errors])
 
 
 def _consistency(result: ForwardPass) -> Tensor:
+    """CSA's: in the hole, the attention layer and its mirror in the decoder should give VGG's features of the truth."""
     if not isinstance(result.generator, Efif):
         raise UserError("the consistency loss needs the efif network")
+    _, true = result.features[_RELU4_3]
     levels = [result.generator.to_vgg(result.prediction.intermediates[name]) for name in ("attended", "mirror")]
-    return _total([result.in_hole((level - result.features[3][1]).square()) for level in levels])
+    return _total([result.in_hole((level - true).square()) for level in levels])
 
 
 def _memory(result: ForwardPass) -> Tensor:
@@ -98,13 +136,13 @@ def _memory(result: ForwardPass) -> Tensor:
 
 
 LOSSES: dict[str, Callable[[ForwardPass], Tensor]] = {
-    "l1": lambda result: _total([error.abs().mean() for error in result.errors]),
-    "hole_l1": lambda result: _total([(error.abs() * result.hole).mean() for error in result.errors]),
-    "known_l1": lambda result: _total([(error.abs() * result.known).mean() for error in result.errors]),
-    "hole_l2": lambda result: _total([result.in_hole(error.square()) for error in result.errors]),
+    "l1": _l1,
+    "hole_l1": _hole_l1,
+    "known_l1": _known_l1,
+    "hole_l2": _hole_l2,
     "psnr": _psnr,
-    "perceptual": lambda result: _total([functional.l1_loss(*pair) for pair in result.features[:3]]),
-    "style": lambda result: _total([functional.l1_loss(_gram(a), _gram(b)) for a, b in result.features[:3]]),
+    "perceptual": _perceptual,
+    "style": _style,
     "variation": _variation,
     "content": _content,
     "consistency": _consistency,

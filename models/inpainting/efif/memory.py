@@ -10,6 +10,8 @@ _PASSES = 3
 
 
 class EpisodicMemory(nn.Module):
+    """Takes pooled features (N, picture_width) as its question, and which facts hold (N, facts)."""
+
     def __init__(self, facts: list[Fact], picture_width: int, width: int) -> None:
         super().__init__()
         self._sentences = [fact.words() for fact in facts]
@@ -31,13 +33,21 @@ class EpisodicMemory(nn.Module):
     def forward(self, picture: Tensor, retrieved: Tensor) -> tuple[Tensor, Tensor]:
         """What to fuse into the picture's features, and how much nearer the facts the memory is than the question."""
         sentences = [self.embed(words.to(picture.device)) for words in self._sentences]
-        facts = self.reader(pack_sequence(sentences, enforce_sorted=False))[1].sum(0)
-        memory = question = self.question(picture).tanh()
+        _, final_states = self.reader(pack_sequence(sentences, enforce_sorted=False))
+        facts = final_states.sum(0)  # of both directions: (facts, width)
+        question = self.question(picture).tanh()
+        memory = question
         for _ in range(_PASSES):
-            q, m = question[:, None], memory[:, None]
-            scores = self.score(torch.cat([facts * q, facts * m, (facts - q).abs(), (facts - m).abs()], 2))[..., 0]
-            gates = scores.masked_fill(~retrieved, -1e4).softmax(1) * retrieved
-            memory = self.update(torch.cat([memory, self.episode(facts, gates), question], 1)).relu()
+            gates = self._gates(facts, question[:, None], memory[:, None], retrieved)
+            episode = self.episode(facts, gates)
+            memory = self.update(torch.cat([memory, episode, question], 1)).relu()
         read = gates @ facts
         lead = torch.cosine_similarity(read, memory) - torch.cosine_similarity(read, question)
         return self.answer(torch.cat([read, memory], 1)).relu(), lead
+
+    def _gates(self, facts: Tensor, question: Tensor, memory: Tensor, retrieved: Tensor) -> Tensor:
+        """(N, facts): the attention paid to each retrieved fact."""
+        products = [facts * question, facts * memory]
+        distances = [(facts - question).abs(), (facts - memory).abs()]
+        scores = self.score(torch.cat(products + distances, 2))[..., 0]
+        return scores.masked_fill(~retrieved, -1e4).softmax(1) * retrieved
