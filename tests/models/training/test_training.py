@@ -4,10 +4,33 @@ import subprocess
 import sys
 
 import pytest
+from safetensors.torch import load
 
 from camera.simulator.dataset import write_sample
 from models.bundle import Bundle
 from tests.helpers import VENEER, free_port, scene, wait_for
+
+# The command, with each process logging how many tiles its network is given to learn from.
+COUNTING = """
+import os
+from pathlib import Path
+
+from line_service.cli import main
+from models.inpainting.global_local import GlobalLocal
+
+forward = GlobalLocal.forward
+
+
+def logged(self, start, known, colour):
+    if self.training:
+        with Path(__file__).with_name(f"batches-{os.getpid()}").open("a") as log:
+            print(len(start), file=log)
+    return forward(self, start, known, colour)
+
+
+GlobalLocal.forward = logged
+main()
+"""
 
 
 @pytest.fixture(scope="module")
@@ -18,12 +41,18 @@ def sheets(tmp_path_factory):
     return folder
 
 
+def stored_names(bundle):
+    return set(bundle.graphs), set(bundle.manifest.settings), set(load(bundle.weights))
+
+
 def test_fine_tuning_takes_a_new_class_through_to_a_recipe_and_a_report(veneer, sheets, tmp_path):
     bundle, renamed = tmp_path / "bundle", ("--rename", "resin=Bark pocket")
     veneer("train", "detector", "--data", sheets, "--out", bundle, "--minutes", 0.04, *renamed)
     manifest = Bundle.open(bundle, "detector").manifest
     assert manifest.settings["classes"][-1] == "bark_pocket" and manifest.history[-1]["data"]["pictures"] == 7
     assert list((tmp_path / "bundle.training" / "curves").rglob("events.*"))
+    assert stored_names(Bundle.open(bundle, "detector")) == stored_names(Bundle.open("detector", "detector"))
+    assert list(manifest.history[-1]["samples"]) == ["scan", "look"]
 
     scores = veneer(
         "evaluate", "--data", sheets, "--detector", bundle, "--out", tmp_path / "r.html", "--json", *renamed
@@ -71,6 +100,7 @@ def test_training_resumes_after_being_killed(sheets, tmp_path):
 
 
 def test_two_processes_train_one_inpainter_from_a_plain_folder(sheets, tmp_path):
+    (tmp_path / "counting.py").write_text(COUNTING)
     launch = [
         sys.executable,
         "-m",
@@ -80,8 +110,7 @@ def test_two_processes_train_one_inpainter_from_a_plain_folder(sheets, tmp_path)
         f"--master-port={free_port()}",
     ]
     train = [
-        "-m",
-        "line_service",
+        tmp_path / "counting.py",
         "train",
         "inpainter",
         "--model",
@@ -98,30 +127,24 @@ def test_two_processes_train_one_inpainter_from_a_plain_folder(sheets, tmp_path)
     )
     assert said.returncode == 0, said.stderr
     (entry,) = Bundle.open(tmp_path / "b", "inpainter").manifest.history
-    assert entry["samples"] == 2 * 16 * int(said.stderr.split("step ")[-1].split()[0])
+    by_process = [sum(map(int, log.read_text().split())) for log in tmp_path.glob("batches-*")]
+    assert len(by_process) == 2 and entry["samples"] == sum(by_process)
     assert next(iter(entry["data"].values()))["labels"] > 5  # by the detector
 
 
-def test_compare_judges_the_claims(veneer, sheets, tmp_path):
+def test_compare_trains_scores_and_judges(veneer, sheets, tmp_path):
     models = [f"--model={name}" for name in ("dual-shift", "shift-net", "diffusion")]
     write_sample(scene(flaws_per_sheet=0), tmp_path / "test", "clear")
-    veneer(
-        "compare",
-        "--data",
-        sheets,
-        "--test",
-        tmp_path / "test",
-        "--out",
-        tmp_path / "out",
-        "--minutes",
-        0.01,
-        "--tiles",
-        1,
-        *models,
-    )
+    folders = "--data", sheets, "--test", tmp_path / "test", "--out", tmp_path / "out"
+    veneer("compare", *folders, "--minutes", 0.01, "--tiles", 1, *models)
     results = json.loads((tmp_path / "out" / "results.json").read_text())
-    assert results["All holes"]["dual-shift"]["hole_psnr"] > results["All holes"]["diffusion"]["hole_psnr"]
-    assert results["The papers' claims"]["dual-shift above shift-net in psnr"]["verdict"] != "held"
+    scores = results["All holes"]
+    assert scores["dual-shift"]["hole_psnr"] > scores["diffusion"]["hole_psnr"]
+
+    claims = results["The papers' claims"]
+    assert list(claims) == ["dual-shift above shift-net in psnr"]
+    lead = scores["dual-shift"]["psnr"] / scores["shift-net"]["psnr"] - 1
+    assert claims["dual-shift above shift-net in psnr"]["measured"] == f"{100 * lead:+.2f}%"
 
 
 def test_a_folder_that_is_no_bundle_is_never_replaced(veneer, sheets):

@@ -31,10 +31,8 @@ def test_the_mask_update_is_a_power_with_a_finite_slope_at_zero():
 
 def test_shift_copies_the_most_similar_known_cell_at_both_levels():
     encoded = torch.tensor([[5.0, 0], [0, 1], [1, 1], [0.1, 3]]).T.reshape(1, 2, 2, 2)
-    decoded, known = (
-        torch.tensor([0.1, 3]).view(1, 2, 1, 1).expand(1, 2, 2, 2),
-        torch.tensor([[True, True, True, False]]),
-    )
+    decoded = torch.tensor([0.1, 3]).view(1, 2, 1, 1).expand(1, 2, 2, 2)
+    known = torch.tensor([[True, True, True, False]])
     sources = cosines(decoded, encoded, known).argmax(2)
     assert shift(encoded, sources, known).flatten(2)[0].T.tolist() == [[0, 0], [0, 0], [0, 0], [0, 1]]
     finer = shift(torch.arange(16.0).view(1, 1, 4, 4), sources, known)[0, 0]
