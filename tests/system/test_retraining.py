@@ -26,7 +26,7 @@ def with_settings(**changes):
 
 def retrained_but_not_exported():
     network, _ = DetectorNet.load(SHIPPED)
-    network.look.kind.bias.data[2] += 5
+    network.classifier.kind.bias.data[2] += 5
     return replace(SHIPPED, weights=dump_weights(network))
 
 
