@@ -11,6 +11,7 @@ from line_service.runtime.tuning import keep_freed_memory, tune_process
 NAMES = (
     "detection",
     "robustness",
+    "species",
     "inpainting",
     "planning",
     "plugs",

@@ -10,6 +10,7 @@ _BRIGHTEST_DARK_BELT = 60
 _LEAST_DARK_SHARE = 0.06  # of the rim
 _PLAIN = 5  # grey levels within which a coloured belt or a backlight is even
 _LEAST_PLAIN_SHARE = 0.45  # of the rim
+_ALL_ROUND = 0.9  # of the rim
 _DIMMEST_BACKLIGHT = 245
 _UNLIKE = 40  # grey levels by which wood differs from a plain belt
 
@@ -33,7 +34,7 @@ def _dark_belt(rim: NDArray[np.float32], pixels: NDArray[np.float32], in_colour:
         return None
     much_darker_than_wood = darkest.max() < 0.4 * np.percentile(pixels.max(1), 90)
     wood_is_warm = in_colour and _warm(np.median(pixels, axis=0))
-    all_round = alike.mean() > 0.9
+    all_round = alike.mean() > _ALL_ROUND
     if much_darker_than_wood or wood_is_warm or all_round:
         return np.asarray(np.median(rim[alike], axis=0))
     return None
@@ -43,7 +44,11 @@ def _plain_belt(rim: NDArray[np.float32], pixels: NDArray[np.float32], in_colour
     """The rim's usual colour, if it is more even than wood is."""
     usual = np.median(rim, axis=0)
     alike = np.abs(rim - usual).max(1) <= _PLAIN
-    if alike.mean() < _LEAST_PLAIN_SHARE or _warm(usual):
+    if _warm(usual):  # a dusty belt or a table may be, but no wood is so even all the way round
+        return np.asarray(usual) if alike.mean() >= _ALL_ROUND else None
+    shaded = np.abs(rim - usual * (rim.sum(1, keepdims=True) / usual.sum().clip(1))).max(1) <= _PLAIN
+    unevenly_lit = in_colour and shaded.mean() >= _ALL_ROUND and _warm(np.median(pixels, axis=0))
+    if alike.mean() < _LEAST_PLAIN_SHARE and not unevenly_lit:
         return None
     # In grey, wood is not warm either, so something else must tell the two apart.
     backlit = usual.min() > _DIMMEST_BACKLIGHT

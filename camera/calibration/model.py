@@ -7,8 +7,9 @@ from typing import Literal
 import cv2
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BaseModel, ConfigDict, PositiveFloat, PositiveInt, ValidationError, field_validator
+from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, ValidationError, field_validator
 
+from camera.calibration.belt import EmptyBelt
 from camera.geometry import Points, apply_homography
 from configs import UserError, explain, read_text
 
@@ -38,7 +39,7 @@ class Lens(BaseModel):
 
 
 class Calibration(BaseModel):
-    """A calibration file: the camera's scale, lens and flat field, and the map to the cutter's frame.
+    """A calibration file: the camera's scale, lens, flat field and empty belt, and the map to the cutter's frame.
 
     The belt's frame has x across the belt and y against its travel, from the corner of the rectified picture.
     """
@@ -52,6 +53,8 @@ class Calibration(BaseModel):
     rectified_px: tuple[PositiveInt, PositiveInt] | None = None  # width and height
     flat: list[list[Row]] | None = None  # RGB gains on a coarse grid over the rectified picture
     sheet_to_cutter: tuple[Row, Row] = ((1, 0, 0), (0, 1, 0))
+    # Left out when absent, so that a calibration without one keeps the id by which records name it.
+    empty_belt: EmptyBelt | None = Field(None, exclude_if=lambda belt: belt is None)
 
     @field_validator("flat")
     @classmethod

@@ -88,6 +88,11 @@ def render(setup: Setup, seed: int, index: int) -> Scene:
     return Scene(picture, pose @ mm_to_wood, flaws)
 
 
+def empty_belt(setup: Setup) -> NDArray[np.uint8]:
+    """The view with no sheet in it."""
+    return _belt(setup.frame_px, setup.belt).copy()
+
+
 def _pose(rng: np.random.Generator, setup: Setup, width: int, height: int) -> NDArray[np.float64]:
     """Lays the sheet near the middle of the view, a little askew."""
     size = np.array([width, height])

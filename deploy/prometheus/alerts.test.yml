@@ -8,6 +8,8 @@ tests:
       - { series: 'veneer_line_in_use', values: 1x120 }
       - { series: 'veneer_sheets_total{outcome="clear"}', values: 0+60x120 }
       - { series: 'veneer_sheets_total{outcome="not_inspected"}', values: 0+1x120 }
+      - { series: 'veneer_sheets_total{outcome="review"}', values: 0+5x120 }
+      - { series: 'veneer_problem{problem="belt_drift"}', values: 1x120 }
       - { series: 'veneer_jobs_total{state="applied"}', values: 0+60x120 }
       - { series: 'veneer_jobs_total{state="expired"}', values: 0+1x120 }
       - { series: 'veneer_brightness', values: 200x120 }
@@ -51,6 +53,8 @@ tests:
     input_series:
       - { series: 'up{process="controller"}', values: 1x120 }
       - { series: 'veneer_line_in_use', values: 0x120 }
+      - { series: 'veneer_problem{problem="holding"}', values: 1x120 }
+      - { series: 'veneer_problem{problem="belt_drift"}', values: 1x120 }
       - { series: 'veneer_sheets_total{outcome="clear"}', values: 500x120 }
       - { series: 'veneer_problem{problem="camera_fault"}', values: 1x120 }
       - { series: 'veneer_problem{problem="no_worker"}', values: 1x120 }
@@ -115,5 +119,7 @@ tests:
         exp_samples:
           - { labels: '{alertname="SheetsNotInspected"}', value: 1 }
           - { labels: '{alertname="JobsNotApplied"}', value: 1 }
+          - { labels: '{alertname="SheetsHeld"}', value: 1 }
+          - { labels: '{alertname="BeltDrift"}', value: 1 }
           - { labels: '{alertname="PictureDrift"}', value: 1 }
           - { labels: '{alertname="DefectRateDrift"}', value: 1 }

@@ -70,6 +70,26 @@ groups:
           summary: More than 5% of jobs are not applied.
           runbook: docs/runbook.md#jobsnotapplied
 
+      - alert: SheetsHeld
+        expr: >-
+          (veneer_problem{problem="holding"} == 1 and on () veneer_line_in_use == 1)
+          or sum(rate(veneer_sheets_total{outcome="review"}[10m])) / sum(rate(veneer_sheets_total[10m])) > 0.05
+        for: 5m
+        labels: { severity: warn }
+        annotations:
+          summary: More than 5% of sheets are held for a person.
+          runbook: docs/runbook.md#sheetsheld
+
+      - alert: BeltDrift
+        expr: >-
+          veneer_problem{problem="belt_drift"} == 1
+          and on () veneer_line_in_use == 1
+        for: 2m
+        labels: { severity: warn }
+        annotations:
+          summary: The empty belt or the light has changed since it was taught.
+          runbook: docs/runbook.md#beltdrift
+
       - alert: LensDirt
         expr: >-
           veneer_problem{problem="lens_dirt"} == 1

@@ -90,6 +90,7 @@ class Continuous:
     def __init__(self, calibration: Calibration, longest_mm: float) -> None:
         self._rectify = Rectifier(calibration)
         self._mm_per_px = calibration.mm_per_px
+        self._taught = calibration.empty_belt
         self._longest_mm = longest_mm
         self._gap_px = _LEAST_GAP_MM / calibration.mm_per_px
         self._state = _State.BETWEEN
@@ -133,7 +134,8 @@ class Continuous:
         """Where the frame lies on the belt, and what went wrong since the one before."""
         previous, fault = self._previous, self._fault
         self._fault = None
-        profile = profile_of(self._rectify(shot.frame.rgb()), previous.profile.belt if previous else None)
+        last_belt = previous.profile.belt if previous else None
+        profile = profile_of(self._rectify(shot.frame.rgb()), self._taught, last_belt)
         if not previous:
             return _View(profile, 0, position_mm, shot.taken_s), fault
         expected_px = max(0, position_mm - previous.position_mm) / self._mm_per_px

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from scipy import fft
 
 from camera.belt_colour import Colour, belt_colour
+from camera.calibration.belt import EmptyBelt
 
 _COLUMNS = 256
 _WOOD = 20  # grey levels from the belt
@@ -22,23 +23,24 @@ _CLEAR_MATCH = 0.3  # a correlation
 class FrameProfile:
     """A frame narrowed to a few columns, with every row kept."""
 
-    belt: Colour | None
+    belt: Colour | None  # as guessed
     wood: NDArray[np.bool_]  # (rows,)
     inside: NDArray[np.int64]  # (rows,): pixels that are well inside the wood
     energy: NDArray[np.float32]  # (rows,): of the texture
     spectrum: NDArray[np.complex64]  # (rows + 1, columns): of the texture, down each column
 
 
-def profile_of(picture: NDArray[np.uint8], belt: Colour | None) -> FrameProfile:
-    """`belt` is its colour as last seen, for a frame that shows none of it."""
-    narrow = cv2.resize(picture, (_COLUMNS, len(picture)), interpolation=cv2.INTER_AREA)
-    rim = picture[::8, [0, -1]].reshape(-1, 3)
-    seen = belt_colour(rim, narrow[::16, ::4].reshape(-1, 3).astype(np.float32))
-    belt = belt if seen is None else seen
-    if belt is None:
-        wood = np.full(narrow.shape[:2], 255, np.uint8)
-    else:
+def profile_of(picture: NDArray[np.uint8], taught: EmptyBelt | None, last_belt: Colour | None) -> FrameProfile:
+    """With no `taught` belt its colour is guessed, or is the `last_belt` seen if this frame shows none of it."""
+    size = _COLUMNS, len(picture)
+    narrow = cv2.resize(picture, size, interpolation=cv2.INTER_AREA)
+    belt = None if taught else _guess_belt(picture, narrow, last_belt)
+    if taught:
+        wood = ~cv2.inRange(cv2.absdiff(narrow, cv2.resize(taught.cells, size)), (0,) * 3, (_WOOD,) * 3)
+    elif belt is not None:
         wood = ~cv2.inRange(narrow, tuple((belt - _WOOD).tolist()), tuple((belt + _WOOD).tolist()))
+    else:
+        wood = np.full(narrow.shape[:2], 255, np.uint8)
     inside = cv2.erode(wood, np.ones((11, 3), np.uint8)) > 0
     # The grain runs along the belt and looks the same after any travel, so only its changes along the belt count.
     # Clipping them keeps one knot from matching another.
@@ -51,6 +53,12 @@ def profile_of(picture: NDArray[np.uint8], belt: Colour | None) -> FrameProfile:
         energy=np.square(texture).sum(1),
         spectrum=fft.rfft(texture, 2 * len(picture), axis=0),
     )
+
+
+def _guess_belt(picture: NDArray[np.uint8], narrow: NDArray[np.uint8], last_belt: Colour | None) -> Colour | None:
+    sides = picture[::8, [0, -1]].reshape(-1, 3)
+    seen = belt_colour(sides, narrow[::16, ::4].reshape(-1, 3).astype(np.float32))
+    return last_belt if seen is None else seen
 
 
 def travel_px(earlier: FrameProfile, later: FrameProfile, expected_px: float) -> float | None:

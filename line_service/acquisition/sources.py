@@ -2,11 +2,16 @@
 
 import secrets
 import time
+from functools import partial
+
+import numpy as np
+from numpy.typing import NDArray
 
 from camera.simulator.scene import Setup, render
+from camera.simulator.troubles import TROUBLES, with_trouble
 from camera.sources import Source
 from camera.sources.belt import Belt, BeltSource, Pictures, folder_pictures
-from line_service.config.settings import CameraSettings, Settings
+from line_service.config.settings import CameraSettings, Settings, SimulatedBelt
 
 
 def new_run() -> str:
@@ -22,8 +27,15 @@ def simulator_setup(camera: CameraSettings) -> Setup:
 def pictures_of(camera: CameraSettings) -> Pictures:
     if camera.source == "folder" and camera.folder:
         return folder_pictures(camera.folder)
-    setup = simulator_setup(camera)
-    return lambda index: render(setup, camera.belt.seed, index).picture
+    return partial(_simulated_picture, simulator_setup(camera), camera.belt)
+
+
+def _simulated_picture(setup: Setup, belt: SimulatedBelt, index: int) -> NDArray[np.uint8]:
+    scene = render(setup, belt.seed, index)
+    if not belt.trouble_every or (index + 1) % belt.trouble_every:
+        return scene.picture
+    name = list(TROUBLES)[index // belt.trouble_every % len(TROUBLES)]
+    return with_trouble(scene, setup, name, np.random.default_rng([belt.seed, index]))
 
 
 def read_belt(settings: Settings) -> Belt | None:
@@ -47,7 +59,7 @@ def open_source(settings: Settings) -> tuple[Source, str]:
         belt = Belt(
             run=new_run(), started_s=time.monotonic() + 0.5, sheets_per_s=wanted.sheets_per_s, sheets=wanted.sheets
         )
-        partial = settings.simulated_belt_file.with_suffix(".partial")
-        partial.write_text(belt.model_dump_json())
-        partial.replace(settings.simulated_belt_file)
+        unfinished = settings.simulated_belt_file.with_suffix(".partial")
+        unfinished.write_text(belt.model_dump_json())
+        unfinished.replace(settings.simulated_belt_file)
     return BeltSource(belt, pictures), belt.run

@@ -9,7 +9,7 @@ import typer
 from line_service.cli.common import Out, group, positive
 
 app = group()
-calibrate = group("Find true millimetres on the belt, and the cutter's frame.")
+calibrate = group("Find true millimetres on the belt, teach the empty belt, and find the cutter's frame.")
 app.add_typer(calibrate, name="calibrate")
 
 Cti = Annotated[Path | None, typer.Option(help="A GenTL producer. By default the config's, or GENICAM_GENTL64_PATH.")]
@@ -77,6 +77,20 @@ def camera(
 
     calibration, error_mm = calibrate_camera(pictures, white, Board(*squares, square_mm), out)
     print(f"{out}: id {calibration.id}, {calibration.mm_per_px} mm/px, corners fit to {error_mm:.2f} mm")
+
+
+@calibrate.command()
+def belt(
+    pictures: Annotated[list[Path], typer.Argument(help="Frames of the empty belt, or a folder of them.")],
+    config: Annotated[str, typer.Option(metavar="FILE", help="The line's config, for its calibration.")],
+    out: Out,
+) -> None:
+    """Teach the line what its empty belt looks like."""
+    from line_service.commissioning.calibrate import calibrate_belt
+    from line_service.config.settings import load_settings
+
+    calibration = calibrate_belt(load_settings(config), pictures, out)
+    print(f"{out}: id {calibration.id}. Name it in camera.calibration.")
 
 
 @calibrate.command()

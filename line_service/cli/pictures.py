@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 import typer
 
 import line_service
-from line_service.cli.common import Complaints, Json, Out, Scale, conclude, group, warn
+from line_service.cli.common import Complaints, Json, Out, conclude, group, warn
 from line_service.runtime.tuning import keep_freed_memory
 
 app = group()
@@ -16,8 +16,13 @@ app = group()
 @app.command()
 def inspect(
     paths: Annotated[list[Path], typer.Argument(help="Pictures or folders, one sheet in each picture.")],
-    mm_per_px: Scale,
     out: Out,
+    mm_per_px: Annotated[float | None, typer.Option(min=0.02, max=3, help="The pictures' scale.")] = None,
+    config: Annotated[
+        str | None, typer.Option(metavar="FILE", help="A line's config, for its calibration, belt, recipe and models.")
+    ] = None,
+    product: Annotated[str | None, typer.Option(help="Of the config. By default, the current one.")] = None,
+    belt: Annotated[Path | None, typer.Option(metavar="PICTURE", help="The same view with no sheet.")] = None,
     recipe: Annotated[str | None, typer.Option(help="By default, en-635-2.")] = None,
     dies: Annotated[str | None, typer.Option(help="By default, ovals.")] = None,
     detector: Annotated[str | None, typer.Option(metavar="BUNDLE", help="By default, the shipped one.")] = None,
@@ -30,7 +35,7 @@ def inspect(
     ] = None,
     templates: bool = True,
     stock: Annotated[Path | None, typer.Option(help="Scans of spare veneer, at the same scale.")] = None,
-    plugs: Literal["best", "next"] = "best",
+    plugs: Annotated[Literal["best", "next"] | None, typer.Option(help="By default, best.")] = None,
     forward_only: Annotated[bool, typer.Option("--forward-only", help="The plug feeder cannot go back.")] = False,
     as_json: Json = False,
 ) -> None:
@@ -44,6 +49,9 @@ def inspect(
     keep_freed_memory()
     inspector = line_service.PictureInspector(
         mm_per_px=mm_per_px,
+        config=config,
+        product=product,
+        belt=belt,
         recipe=recipe,
         dies=dies,
         detector=detector,
@@ -53,7 +61,7 @@ def inspect(
         templates=templates,
         stock=stock,
         plugs=plugs,
-        forward_only=forward_only,
+        forward_only=forward_only or None,
     )
     warn(inspector.product.recipe.warnings())
     inspector.warm_up()
@@ -69,7 +77,7 @@ def inspect(
     results = each_picture(files, out, PICTURE_ENDINGS, inspect_one, complain)
     once_warm = results[1:] or results
     summary = {"sheets": len(results), "seconds_per_sheet": _mean_seconds([seconds for seconds, _ in once_warm])}
-    if forward_only:
+    if inspector.product.rules.feeder.forward_only:
         summary["skipped_mm"] = round(sum(skipped_mm for _, skipped_mm in results), 1)
     conclude(summary, as_json)
     complain.exit()

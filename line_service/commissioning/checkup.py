@@ -54,7 +54,11 @@ def _camera(settings: Settings) -> str:
         with closing(GenicamSource(untriggered)) as source:
             picture = grab(source, 5).rgb()
     height, width = Rectifier(calibration)(picture).shape[:2]
-    return f"{width} × {height} px at {calibration.mm_per_px} mm/px"
+    belt = calibration.empty_belt
+    if belt and belt.view_px != (width, height):
+        raise UserError(f"the belt was taught at another size than {width} × {height} px: run `veneer calibrate belt`")
+    taught = "its belt is taught" if belt else "warning: its belt is not taught (see `veneer calibrate belt`)"
+    return f"{width} × {height} px at {calibration.mm_per_px} mm/px; {taught}"
 
 
 def _product(settings: Settings, name: str) -> str:

@@ -8,6 +8,7 @@ from camera.calibration.model import Calibration
 from configs import Table
 from line_service.config.dies import Patcher
 from line_service.config.recipe import Recipe
+from line_service.domain import kinds
 from line_service.domain.allocator import Feeder
 from line_service.domain.base import Frozen, Grain, digest
 from models.bundle import LINE_INPAINTER, Bundle, inpainter_parts
@@ -83,5 +84,5 @@ class Product(Frozen):
 
 def check_kinds(recipe: Recipe, detector: Bundle) -> None:
     """Refuses a recipe that has no rule for something that may be found."""
-    for kind in {*detector.manifest.settings.get("classes", [])[1:], "knot_hole", "crack"}:
+    for kind in {*detector.manifest.settings.get("classes", [])[1:], kinds.KNOT_HOLE, kinds.CRACK}:
         recipe.group_of(kind)

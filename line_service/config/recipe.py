@@ -2,13 +2,18 @@
 
 from itertools import pairwise
 from pathlib import Path
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 from pydantic import NonNegativeFloat as Amount
 
 import configs
 from configs import Table, UserError
+
+
+def _unless_given(default: float | None, **limits: Any) -> Any:
+    """A key that is left out of the recipe's id unless it is set, since records and jobs name recipes by that."""
+    return Field(default, exclude_if=lambda value: value == default, **limits)
 
 
 class Allowance(Table):
@@ -27,6 +32,8 @@ class Rule(Allowance):
     longest_mm: Amount | None = None
     longest_share: Amount | None = None  # of the sheet's length along the grain
     widest_mm: Amount | None = None
+    largest_mm2: Amount | None = _unless_given(None)  # each defect's area
+    area_share: Amount | None = _unless_given(None, le=1)  # their areas added up, over the sheet's
 
 
 class Grade(Table):
@@ -34,6 +41,7 @@ class Grade(Table):
 
     name: str = Field(min_length=1)
     patches: Allowance = Allowance()
+    out_of_square_mm: Amount | None = _unless_given(None)  # the difference between the diagonals
     limits: dict[str, Rule]  # by group
 
 
@@ -54,6 +62,7 @@ class Recipe(Table):
     measure: Literal["across", "longest"]  # across the grain, or the defect's longest extent
     rounding: Literal["down", "nearest", "up"]  # of a count allowed per m² or per m, to a whole number
     ignore_below_mm: Amount
+    trim_mm: Amount = _unless_given(0)  # cut off each edge later, so that defects there do not count
     target: str | None = None  # no punch is spent on a better grade; by default the first
     patch_all: bool = False  # patch whatever the target forbids, even where the grade does not rise
     groups: dict[str, Group]
@@ -85,6 +94,9 @@ class Recipe(Table):
     def grade_name(self, rank: int) -> str | None:
         """None for the rank below the last grade."""
         return self.grades[rank].name if rank < len(self.grades) else None
+
+    def names(self, kind: str) -> bool:
+        return any(kind in group.kinds for group in self.groups.values())
 
     def group_of(self, kind: str) -> str:
         for name, group in self.groups.items():

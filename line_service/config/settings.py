@@ -29,6 +29,7 @@ class SimulatedBelt(Table):
     seed: NonNegativeInt = 0
     frame_px: int = Field(2048, ge=256, le=4096)
     flaws_per_sheet: NonNegativeFloat = 9
+    trouble_every: PositiveInt | None = None  # so many sheets, one has a tool on it, a corner missing, or the like
 
 
 class CameraSettings(Table):

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from line_service.domain.codes import Reason
+from line_service.domain.files import SHEET_FILE
+from line_service.domain.plan import Plan
 from line_service.transport.messages import Blind, Capture, Failed, Fitted, Lease, Planned, Ready
 
 # As shares of the travel time from camera to cutter:
@@ -101,7 +103,9 @@ class Core:
         elif isinstance(message, Planned) and not entry.planned:  # the first result wins
             entry.planned = message
             entry.frames = []
-            entry.held_by = message.lease if entry.leases[message.lease].templates else None
+            entry.files = {SHEET_FILE: parts[0]} if parts else {}
+            more_to_come = isinstance(message.verdict, Plan) and entry.leases[message.lease].templates
+            entry.held_by = message.lease if more_to_come else None
         elif isinstance(message, Fitted) and entry.planned and holds and len(parts) == len(message.files):
             entry.fitted = message
             entry.files = dict(zip(message.files, parts, strict=True))

@@ -49,7 +49,7 @@ class Ledger:
                 self._add_gap(sighting, at)
             elif not sheets.exists(self._database, sighting.identity.sheet_id):
                 sheet, sequence = self._add_sheet(entry, product, at, allocator if punching else PlugAllocator([]))
-                if sheet.outcome is not Outcome.NOT_INSPECTED:
+                if sheet.graded:
                     job = make_job(sheet, sequence, product, punching)
                     jobs.add(self._database, cutter.name, job)
             state.write(self._database, bookmark)
@@ -98,6 +98,8 @@ class Ledger:
         return sheet, sequence
 
     def _worth(self, sheet: StoredSheet, sequence: int) -> Keep:
+        if sheet.outcome is Outcome.REVIEW:
+            return Keep.UNSURE
         deciding = {defect for limit in sheet.limits_before for defect in limit.defect_ids}
         deciding |= {defect.id for defect in sheet.defects if defect.action is not Action.LEAVE}
         if any(defect.confidence < _UNSURE_BELOW for defect in sheet.defects if defect.id in deciding):

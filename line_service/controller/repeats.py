@@ -26,7 +26,7 @@ class RepeatTracker:
 
     def see(self, defects: list[Defect]) -> None:
         """Takes one inspected sheet's."""
-        places = [complex(*defect.camera_px) for defect in defects if defect.camera_px]
+        places = [complex(*defect.camera_px) for defect in defects if defect.camera_px and not defect.through]
         self._recent.append(np.array(places[:_MOST_PER_SHEET], complex))
         spots = np.concatenate(self._recent)
         seen_on = [(np.abs(spots[:, None] - sheet) <= self._reach_px).any(1) for sheet in self._recent]

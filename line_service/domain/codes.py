@@ -23,6 +23,7 @@ class Outcome(Code):
     PATCH = "patch"
     DOWNGRADE = "downgrade"
     REJECT = "reject"
+    REVIEW = "review", "held"
     NOT_INSPECTED = "not_inspected"
 
 
@@ -33,7 +34,19 @@ class Reason(Code):
     AT_TARGET = "at_target", "it makes the target grade"
     BELOW_TARGET = "below_target", "it falls short of the target grade"
     NO_GRADE = "no_grade", "it makes no grade"
+    # Held for a person
+    SECOND_PIECE = "second_piece", "there is more than one piece"
+    OVERLAP = "overlap", "one sheet may lie on another"
+    UNCLEAR_EDGE = "unclear_edge", "a datum edge is not straight and clear"
+    WRONG_SCALE = "wrong_scale", "its size makes no sense at this scale"
+    GLARE = "glare", "glare hides part of it"
+    PARTLY_BLURRED = "partly_blurred", "part of it is blurred"
+    UNEXPLAINED = "unexplained", "part of it is unlike its wood"
+    MISSING_WOOD = "missing_wood", "wood is missing"
+    UNSURE_PUNCH = "unsure_punch", "a punch might not remove the whole defect"
     # The picture
+    MOSAIC = "mosaic", "the picture is a colour sensor's raw mosaic"
+    BELT_CHANGED = "belt_changed", "the belt in view is not the one that was taught"
     BLACK_FRAME = "black_frame", "the picture is too dark"
     BLOWN_OUT = "blown_out", "the picture is overexposed"
     BLURRED = "blurred", "the picture is blurred"
@@ -92,5 +105,7 @@ class Flag(Code):
     """Something worth knowing about a sheet, beside its outcome."""
 
     LENS_DIRT = "lens_dirt", "suspected dirt on the lens"
+    OFF_PICTURE = "off_picture", "only part of it is in view"
+    BELT_DRIFT = "belt_drift", "the belt or the light has changed since it was taught"
     NO_TEMPLATES = "no_templates", "a patch has no template"
     NO_PLUGS = "no_plugs", "a patch has no matched plug"

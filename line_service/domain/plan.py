@@ -1,4 +1,6 @@
-"""What the first step of inspection makes of a picture: a plan, or a refusal."""
+"""What the first step of inspection makes of a picture: a plan, a hold or a refusal."""
+
+from typing import Literal
 
 from camera.quality import Quality
 from line_service.domain.base import AffineRows, Frozen, Grain, Point
@@ -12,7 +14,8 @@ class Geometry(Frozen):
 
     quality: Quality
     grain: Grain
-    size_mm: Point
+    size_mm: Point  # of its rectangle
+    out_of_square_mm: float | None = None  # the difference between its diagonals, if all of it is in view
     mm_to_px: AffineRows
     outline_mm: list[Point]
 
@@ -30,6 +33,23 @@ class Defect(Frozen):
     camera_px: Point | None = None  # its centre in the rectified frame that showed it
     action: Action = Action.LEAVE
     reason: Obstacle | None = None
+
+
+class Doubt(Frozen):
+    """A place on or beside a sheet that a person should look at."""
+
+    reason: Reason
+    outline_mm: list[Point]
+
+
+class Findings(Frozen):
+    """All that a picture showed, before any recipe is applied."""
+
+    geometry: Geometry
+    defects: list[Defect]
+    unsure_ids: set[int] = set()  # of the defects whose kind or extent is not sure enough for a punch
+    doubts: list[Doubt] = []
+    flags: list[Flag] = []
 
 
 class Limit(Frozen):
@@ -65,7 +85,18 @@ class Plan(Frozen):
     limits_after: list[Limit]
     defects: list[Defect]
     patches: list[PlannedPatch]
-    flags: list[Flag]
+    flags: list[Flag] = []
+
+
+class Hold(Frozen):
+    """A sheet that was seen, but that a person must grade. Its `reason` is that of its first doubt."""
+
+    geometry: Geometry
+    outcome: Literal[Outcome.REVIEW] = Outcome.REVIEW
+    reason: Reason
+    defects: list[Defect]
+    doubts: list[Doubt]
+    flags: list[Flag] = []
 
 
 class Refusal(Frozen):
@@ -74,4 +105,4 @@ class Refusal(Frozen):
     reason: Reason
 
 
-Verdict = Plan | Refusal
+Verdict = Plan | Hold | Refusal

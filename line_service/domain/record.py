@@ -9,7 +9,7 @@ from camera.quality import Quality
 from line_service.domain.base import AffineRows, Frozen, Grain, Point
 from line_service.domain.codes import Flag, Outcome, Reason
 from line_service.domain.fitting import Patch, fitted_patches
-from line_service.domain.plan import Defect, Geometry, Limit, Refusal, Verdict
+from line_service.domain.plan import Defect, Doubt, Geometry, Limit, Plan, Refusal, Verdict
 
 
 class Identity(Frozen):
@@ -48,6 +48,7 @@ class Record(Frozen):
     quality: Quality | None = None
     grain: Grain | None = None
     size_mm: Point | None = None
+    out_of_square_mm: float | None = None
     mm_to_px: AffineRows | None = None
     outline_mm: list[Point] = []
     grade_before: str | None = None
@@ -56,6 +57,7 @@ class Record(Frozen):
     limits_after: list[Limit] = []
     defects: list[Defect] = []
     patches: list[Patch] = []
+    doubts: list[Doubt] = []
     flags: list[Flag] = []
     shadow: Shadow | None = None
     seconds: dict[str, float] = {}  # by stage
@@ -67,7 +69,7 @@ class Record(Frozen):
             return cls(outcome=Outcome.NOT_INSPECTED, reason=verdict.reason, **facts)
         fields = dict(verdict.geometry) | dict(verdict)
         del fields["geometry"]
-        if "patches" not in facts:
+        if isinstance(verdict, Plan) and "patches" not in facts:
             fields["patches"] = fitted_patches(verdict.patches, {}, {}, {})
         return cls(**fields | facts)
 
@@ -79,15 +81,25 @@ class Record(Frozen):
         return Geometry(**{name: getattr(self, name) for name in Geometry.model_fields})
 
     @property
+    def graded(self) -> bool:
+        """Only such a sheet gets a job."""
+        return self.outcome not in (Outcome.REVIEW, Outcome.NOT_INSPECTED)
+
+    @property
     def area_m2(self) -> float:
         return self.size_mm[0] * self.size_mm[1] / 1e6 if self.size_mm else 0
 
     def describe(self) -> str:
         """One line for a terminal."""
-        if self.outcome is Outcome.NOT_INSPECTED:
+        if not self.size_mm or self.outcome is Outcome.NOT_INSPECTED:
             return f"not inspected: {self.reason.words}"
+        size = f"{self.size_mm[0]:4.0f} x {self.size_mm[1]:4.0f} mm"
+        remarks = "".join(f"; {flag.words}" for flag in self.flags if flag not in (Flag.NO_TEMPLATES, Flag.NO_PLUGS))
+        if not self.graded:
+            return f"{self.outcome:9}  {size}  {self.reason.words}{remarks}"
         grades = f"{self.grade_before or 'reject'} -> {self.grade_after or 'reject'}"
-        return f"{self.outcome:9}  grade {grades:14} {len(self.defects):3} defects {len(self.patches):3} punches"
+        counts = f"{len(self.defects):3} defects {len(self.patches):3} punches"
+        return f"{self.outcome:9}  {size}  grade {grades:14} {counts}{remarks}"
 
 
 class StoredSheet(Record):

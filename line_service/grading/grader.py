@@ -5,9 +5,11 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import shapely
+
 from line_service.config.recipe import Allowance, Grade, Group, Recipe, Rule
-from line_service.domain.base import Grain, Point
-from line_service.domain.plan import Defect, Limit
+from line_service.domain.plan import Defect, Geometry, Limit
+from line_service.grading.trimming import after_trimming
 
 
 class Budget(NamedTuple):
@@ -29,6 +31,7 @@ class Demands:
     too_large: list[Limit]  # each names one defect
     budgets: list[Budget]
     most_patches: float
+    shape: list[Limit]  # that the sheet itself breaks, which no patch can mend
 
     def must_go(self) -> set[int]:
         """The ids of the defects that would break a rule even alone."""
@@ -38,7 +41,7 @@ class Demands:
         return ids
 
     def broken(self, removed: Collection[int], patches: int) -> list[Limit]:
-        limits = [limit for limit in self.too_large if limit.defect_ids[0] not in removed]
+        limits = self.shape + [limit for limit in self.too_large if limit.defect_ids[0] not in removed]
         for budget in self.budgets:
             if (excess := budget.excess(removed)) > 0:
                 staying = [defect for defect in budget.shares if defect not in removed]
@@ -46,6 +49,10 @@ class Demands:
         if patches > self.most_patches:
             limits.append(_limit(self.grade, "patches", patches, self.most_patches, []))
         return limits
+
+
+def _area_mm2(defect: Defect) -> float:
+    return shapely.Polygon(defect.outline_mm).area
 
 
 def _limit(grade: str, rule: str, found: float, allowed: float, defects: list[int]) -> Limit:
@@ -62,14 +69,16 @@ class Grading(NamedTuple):
 class Grader:
     """Works out once what each grade `demands` of one sheet, so that any set of patches is then quick to grade."""
 
-    def __init__(self, recipe: Recipe, size_mm: Point, grain: Grain, defects: list[Defect]) -> None:
+    def __init__(self, recipe: Recipe, geometry: Geometry, defects: list[Defect]) -> None:
         self._recipe = recipe
-        self._across_axis = 1 if grain == "across" else 0  # the axis that crosses the grain
+        self._out_of_square_mm = geometry.out_of_square_mm or 0
+        size_mm = [max(side - 2 * recipe.trim_mm, 0) for side in geometry.size_mm]
+        self._across_axis = 1 if geometry.grain == "across" else 0  # the axis that crosses the grain
         self._width_mm = size_mm[self._across_axis]
         self._length_mm = size_mm[1 - self._across_axis]
         self._area_m2 = self._width_mm * self._length_mm / 1e6
         self._sized: dict[str, list[tuple[Defect, float]]] = {name: [] for name in recipe.groups}
-        for defect in defects:
+        for defect in after_trimming(defects, geometry.size_mm, recipe.trim_mm):
             name = recipe.group_of(defect.kind)
             group = recipe.groups[name]
             size = self._size_mm(defect, group)
@@ -107,7 +116,13 @@ class Grader:
                 budgets.append(Budget(f"{group}.count", dict.fromkeys(sizes, 1), count))
             if rule.summed_mm_per_m2 is not None:
                 budgets.append(Budget(f"{group}.summed_mm_per_m2", sizes, rule.summed_mm_per_m2 * self._area_m2))
-        return Demands(grade.name, too_large, budgets, self._count(grade.patches))
+            if rule.area_share is not None:
+                areas = {defect.id: _area_mm2(defect) for defect, _ in self._sized[group]}
+                budgets.append(Budget(f"{group}.area_share", areas, rule.area_share * self._area_m2 * 1e6))
+        shape = []
+        if grade.out_of_square_mm is not None and self._out_of_square_mm > grade.out_of_square_mm:
+            shape.append(_limit(grade.name, "out_of_square_mm", self._out_of_square_mm, grade.out_of_square_mm, []))
+        return Demands(grade.name, too_large, budgets, self._count(grade.patches), shape)
 
     def _checks(self, defect: Defect, size: float, rule: Rule) -> list[tuple[str, float, float | None]]:
         """Each limit on a single defect: its key, what was found, and what is allowed."""
@@ -117,6 +132,7 @@ class Grader:
             ("longest_mm", defect.length_mm, rule.longest_mm),
             ("longest_share", defect.length_mm, by_share),
             ("widest_mm", defect.width_mm, rule.widest_mm),
+            ("largest_mm2", 0 if rule.largest_mm2 is None else _area_mm2(defect), rule.largest_mm2),
         ]
 
     def _count(self, allowance: Allowance) -> float:

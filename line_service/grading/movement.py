@@ -14,9 +14,13 @@ def movement(pairs: Iterable[tuple[Record, Record]]) -> Movement:
     for before, after in pairs:
         now.update(_counts(before))
         then.update(_counts(after))
-        then["sheets whose grade changes"] += before.grade_after != after.grade_after
+        then["sheets whose grade changes"] += _grade(before) != _grade(after)
     return {"now": dict(now), "then": dict(then)}
 
 
 def _counts(record: Record) -> dict[str, int]:
-    return {"sheets": 1, "punches": len(record.patches), f"grade {record.grade_after or 'reject'}": 1}
+    return {"sheets": 1, "punches": len(record.patches), _grade(record): 1}
+
+
+def _grade(record: Record) -> str:
+    return f"grade {record.grade_after or 'reject'}" if record.graded else record.outcome.words

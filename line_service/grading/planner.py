@@ -7,7 +7,8 @@ import shapely
 
 from line_service.config.dies import Patcher
 from line_service.config.recipe import Recipe
-from line_service.domain.codes import Action, Flag, Obstacle, Outcome, Reason
+from line_service.domain import kinds
+from line_service.domain.codes import Action, Obstacle, Outcome, Reason
 from line_service.domain.plan import Defect, Geometry, Plan, PlannedPatch
 from line_service.grading.covering import Coverer
 from line_service.grading.grader import Demands, Grader
@@ -17,11 +18,9 @@ from line_service.grading.search import Search, Selection
 
 
 def plan(geometry: Geometry, defects: list[Defect], recipe: Recipe, patcher: Patcher) -> Plan:
-    """Defects' ids count from 1. One that is marked as lens dirt is neither graded nor punched."""
+    """Defects' ids count from 1. One that is marked as lens dirt counts against the grade, but is not punched."""
     obstacles = {defect.id: Obstacle.LENS_DIRT for defect in defects if defect.reason is Obstacle.LENS_DIRT}
-    flags = [Flag.LENS_DIRT] if obstacles else []
-    real = [defect for defect in defects if defect.id not in obstacles]
-    grader = Grader(recipe, geometry.size_mm, geometry.grain, real)
+    grader = Grader(recipe, geometry, defects)
     target = recipe.target_rank
     before = after = grader.grade()
     patches: list[PlannedPatch] = []
@@ -34,7 +33,7 @@ def plan(geometry: Geometry, defects: list[Defect], recipe: Recipe, patcher: Pat
         removed = {defect_id for patch in patches for defect_id in patch.defect_ids}
         after = grader.grade(removed, len(patches))
         if after.rank > target:
-            obstacles |= patching.obstacles(grader.demands[target], selection, removed)
+            obstacles = patching.obstacles(grader.demands[target], selection, removed) | obstacles
 
     outcome, reason = _unpatched_outcome(after.rank, recipe)
     return Plan(
@@ -47,7 +46,6 @@ def plan(geometry: Geometry, defects: list[Defect], recipe: Recipe, patcher: Pat
         limits_after=after.limits,
         defects=[_judged(defect, defect.id in removed, obstacles.get(defect.id)) for defect in defects],
         patches=patches,
-        flags=flags,
     )
 
 
@@ -57,10 +55,18 @@ class _Patching:
     def __init__(self, geometry: Geometry, defects: list[Defect], recipe: Recipe, patcher: Patcher) -> None:
         self._patcher = patcher
         self._best_effort = recipe.patch_all
-        groups = [recipe.groups[recipe.group_of(defect.kind)] for defect in defects]
-        self._forbidden = {index for index, defect in enumerate(defects) if defect.reason is Obstacle.LENS_DIRT}
-        self._patchable = {index for index, group in enumerate(groups) if group.patch} - self._forbidden
-        keep_whole = {index for index, group in enumerate(groups) if group.keep_whole} - self._forbidden
+        self._forbidden = {
+            index
+            for index, defect in enumerate(defects)
+            if defect.reason is Obstacle.LENS_DIRT or defect.kind in kinds.UNPATCHABLE
+        }
+        groups = {
+            index: recipe.groups[recipe.group_of(defect.kind)]
+            for index, defect in enumerate(defects)
+            if index not in self._forbidden
+        }
+        self._patchable = {index for index, group in groups.items() if group.patch}
+        keep_whole = {index for index, group in groups.items() if group.keep_whole}
         self._coverer = Coverer(
             patcher,
             stamps_of(patcher, geometry.grain),
@@ -73,6 +79,8 @@ class _Patching:
     def for_best_grade(self, grades: list[Demands]) -> Selection:
         """For the first of these that can be reached. Empty if none can."""
         for demands in grades:
+            if demands.shape and not self._best_effort:
+                continue
             budgets = [
                 budget._replace(shares={defect_id - 1: share for defect_id, share in budget.shares.items()})
                 for budget in demands.budgets

@@ -6,31 +6,33 @@ from numpy.typing import NDArray
 
 from line_service.domain.base import Grain
 from line_service.domain.errors import NotInspectedError
+from line_service.inspection.backdrop import DARK_BELT
 from line_service.inspection.outline import Sheet, find_sheet
 from line_service.inspection.quality import grain_of
 from models.detection.preprocessing import DetectorInput
 
 _DARK = (14, 16, 16)  # the belt in the pictures that the detector learnt from
-_LIGHT_BELT = 60  # grey levels
 _MARGIN_PX = 8
 _MOST_SKEW_DEG = 5  # the detector was trained to take this as it comes
 
 
 def sheet_input(picture: NDArray[np.uint8], sheet: Sheet, grain: Grain, zoom: float) -> DetectorInput:
     """`zoom` is the picture's mm/px over the detector's."""
-    if abs(np.degrees(sheet.skew_rad)) > _MOST_SKEW_DEG:
-        to_picture = sheet.mm_to_px(1, "left") @ [[1, 0, -_MARGIN_PX], [0, 1, -_MARGIN_PX], [0, 0, 1]]
-        size = [round(side) + 2 * _MARGIN_PX for side in sheet.size_px]
+    belt = sheet.backdrop.belt
+    if belt is not None and belt.max() > DARK_BELT:
+        dark = np.empty_like(picture)
+        cv2.rectangle(dark, (0, 0), picture.shape[1::-1], _DARK, cv2.FILLED)
+        picture = cv2.copyTo(picture, cv2.erode(~sheet.not_wood, np.ones((3, 3), np.uint8)), dark)
+    rectangle = sheet.rectangle
+    if abs(np.degrees(rectangle.skew_rad)) > _MOST_SKEW_DEG:
+        to_picture = rectangle.to_picture @ [[1, 0, -_MARGIN_PX], [0, 1, -_MARGIN_PX], [0, 0, 1]]
+        size = [round(side) + 2 * _MARGIN_PX for side in rectangle.size_px]
         wood = cv2.warpAffine(picture, to_picture[:2], size, flags=cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP)
     else:
         box = sheet.box.grown(_MARGIN_PX)
         left, top = max(box.left, 0), max(box.top, 0)
         to_picture = np.array([[1.0, 0, left], [0, 1, top], [0, 0, 1]])
         wood = picture[top : box.bottom, left : box.right]
-    belt = sheet.backdrop.belt
-    if belt is not None and belt.max() > _LIGHT_BELT:
-        wood = wood.copy()
-        wood[cv2.dilate(sheet.backdrop.like_belt(wood, 0.5), np.ones((2, 2), np.uint8)) > 0] = _DARK
     return DetectorInput.of(wood, sheet.backdrop.wood, to_picture, zoom, across=grain == "across")
 
 

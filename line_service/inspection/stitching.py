@@ -8,9 +8,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from camera.calibration.belt import EmptyBelt, cell_centres
 from camera.calibration.model import Rectifier
 from camera.formats import RawFrame
 from line_service.domain.base import Point
+from line_service.domain.codes import Reason
+from line_service.domain.errors import NotInspectedError
 
 
 class Band(NamedTuple):
@@ -31,6 +34,18 @@ class Picture:
         """Where a place in the picture lay in the frame that showed it."""
         top = next((band.top for band in reversed(self.bands) if band.start <= y), 0)
         return round(x, 1), round(y - top, 1)
+
+    def belt_behind(self, belt: EmptyBelt | None) -> NDArray[np.uint8] | None:
+        """The taught belt, as it would show in this picture: in cells, each from the frame that gave it."""
+        if not belt:
+            return None
+        height, width = self.rgb.shape[:2]
+        starts, tops = np.transpose(self.bands)
+        rows = cell_centres(height)
+        rows_in_camera = rows - tops[np.searchsorted(starts, rows, "right") - 1]
+        if width != belt.view_px[0] or rows_in_camera.max() >= belt.view_px[1]:
+            raise NotInspectedError(Reason.BELT_CHANGED)
+        return belt.cells[(rows_in_camera * len(belt.cells) / belt.view_px[1]).astype(int)]
 
 
 def stitch(frames: Sequence[RawFrame], tops_px: Sequence[int], rows: int | None, rectify: Rectifier) -> Picture:

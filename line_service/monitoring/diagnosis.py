@@ -7,7 +7,7 @@ from line_service.config.product import Product
 from line_service.config.settings import Settings
 from line_service.domain.base import Point
 from line_service.domain.belt import BeltState
-from line_service.domain.codes import Flag, Outcome
+from line_service.domain.codes import Flag, Outcome, Reason
 from line_service.domain.record import StoredSheet
 from line_service.monitoring.health import Health, Problem
 from line_service.transport.messages import CameraStatus
@@ -77,6 +77,11 @@ def _in_the_sheets(sheets: list[StoredSheet], punching: bool) -> Iterator[Proble
     unseen = [sheet for sheet in sheets if sheet.outcome is Outcome.NOT_INSPECTED]
     if len(unseen) >= _A_PATTERN:
         yield Problem("not_inspecting", unseen[-1].reason.words)
+    held = [sheet for sheet in sheets if sheet.outcome is Outcome.REVIEW]
+    if len(held) >= _A_PATTERN:
+        yield Problem("holding", held[-1].reason.words)
+    if sum(Flag.BELT_DRIFT in sheet.flags or sheet.reason is Reason.BELT_CHANGED for sheet in sheets) >= _A_PATTERN:
+        yield Problem("belt_drift")
     patched = [sheet for sheet in sheets if sheet.patches]
     if sum(Flag.NO_TEMPLATES in sheet.flags for sheet in patched) >= _A_PATTERN:
         yield Problem("no_templates")

@@ -45,8 +45,16 @@ ADVICE = {
         "Sheets are passing uninspected",
         "Look at the latest picture. Check lamps, lens, and that sheets lie apart and in view.",
     ),
+    "holding": Advice(False, "Many sheets are being held", "Look at the marked places on the latest ones."),
+    "belt_drift": Advice(
+        False,
+        "The belt or the light has changed",
+        "Clean the belt and check the lamps. If it stays, teach the belt again.",
+    ),
     "lens_dirt": Advice(
-        False, "Dirt on the lens or its window", "Clean it. Nothing is punched at that spot until then."
+        False,
+        "Dirt on the lens or its window",
+        "Clean it. Until then that spot costs sheets their grade, and is not punched.",
     ),
     "hold_infeed": Advice(False, "The patcher's buffer is full", "Hold the infeed until it catches up."),
     "disk_low": Advice(False, "The disk is nearly full", "Tell maintenance."),

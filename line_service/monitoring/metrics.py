@@ -29,6 +29,7 @@ class Metrics:
         histogram = partial(Histogram, namespace="veneer", registry=self.registry, buckets=_SECONDS)
         self._sheets = counter("sheets", "Sheets with a stored outcome.", ["outcome"])
         self._unseen = counter("not_inspected", "Sheets not inspected.", ["reason"])
+        self._held = counter("held", "Sheets held for a person.", ["reason"])
         self._grades = counter("grades", "Sheets by grade, before and after their planned patches.", ["when", "grade"])
         self._area = counter("inspected_square_meters", "Veneer inspected.")
         self._defects = counter("defects", "Defects found.", ["kind"])
@@ -65,6 +66,7 @@ class Metrics:
             for state in get_args(JobState):
                 self._jobs.labels(cutter, state)
         self._unseen.labels("overload")
+        self._held.labels("unexplained")
         self.gaps.labels("camera_start")
 
     def using(self, product: Product) -> None:
@@ -83,8 +85,11 @@ class Metrics:
             self._unseen.labels(record.reason).inc()
             return
         self._area.inc(record.area_m2)
-        self._grades.labels("before", record.grade_before or "reject").inc()
-        self._grades.labels("after", record.grade_after or "reject").inc()
+        if record.graded:
+            self._grades.labels("before", record.grade_before or "reject").inc()
+            self._grades.labels("after", record.grade_after or "reject").inc()
+        else:
+            self._held.labels(record.reason).inc()
         for defect in record.defects:
             self._defects.labels(defect.kind).inc()
         for patch in record.patches:

@@ -3,12 +3,11 @@
 from os import PathLike
 from pathlib import Path
 
-import cv2
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from configs import UserError
-from models.data.pictures import MOST_PIXELS, read_hole, read_rgb, read_whole
+from models.data.pictures import MOST_PIXELS, read_hole, read_rgb, read_whole, to_8_bits
 
 PictureLike = str | PathLike[str] | ArrayLike
 
@@ -33,7 +32,7 @@ def as_rgb(picture: PictureLike) -> NDArray[np.uint8]:
     pixels = np.atleast_3d(as_pixels(picture))
     colours = pixels[..., :3] if pixels.shape[2] >= 3 else pixels[..., [0, 0, 0]]
     if colours.dtype == np.uint16:
-        return cv2.convertScaleAbs(colours, alpha=1 / 257)
+        return to_8_bits(colours)
     return np.array(colours, np.uint8, order="C")
 
 

@@ -5,17 +5,18 @@ from pathlib import Path
 from configs import UserError
 from line_service.config.dies import Patcher
 from line_service.config.recipe import Recipe
+from line_service.domain.plan import Findings, Geometry
 from line_service.domain.record import Record
 from line_service.grading.movement import Movement, movement
-from line_service.grading.planner import plan
+from line_service.grading.verdict import UNGRADED_KINDS, judge
 from line_service.store import sheets
 from line_service.store.database import connect
 
 
 def regrade(data_dir: Path, recipe: Recipe, patcher: Patcher, product: str | None, count: int) -> Movement:
-    """Of the last `count` sheets, those that were graded."""
+    """Of the last `count` sheets, those that were inspected."""
     pairs = (
-        (sheet, Record.of(plan(geometry, sheet.defects, recipe, patcher), sheet_id=sheet.sheet_id))
+        (sheet, Record.of(judge(_findings(sheet, geometry), recipe, patcher), sheet_id=sheet.sheet_id))
         for sheet in sheets.latest(connect(data_dir), count)
         if product in (None, sheet.product) and (geometry := sheet.geometry)
     )
@@ -23,3 +24,9 @@ def regrade(data_dir: Path, recipe: Recipe, patcher: Patcher, product: str | Non
     if not table["now"]:
         raise UserError("no inspected sheets to regrade")
     return table
+
+
+def _findings(sheet: Record, geometry: Geometry) -> Findings:
+    """A doubt stands, unless it came only from what the old recipe did not name."""
+    doubts = [doubt for doubt in sheet.doubts if doubt.reason not in UNGRADED_KINDS.values()]
+    return Findings(geometry=geometry, defects=sheet.defects, doubts=doubts)

@@ -5,7 +5,7 @@ from datetime import UTC, date, datetime
 from pathlib import Path
 
 from line_service.config.settings import Settings
-from line_service.store import gaps, jobs, sheets
+from line_service.store import gaps, jobs, reviews, sheets
 from line_service.store.database import connect
 from line_service.store.shifts import reports_on
 from line_service.web.rendering import render
@@ -13,10 +13,11 @@ from line_service.web.spreadsheet import as_csv
 
 
 def stored_records(data_dir: Path) -> Iterator[dict[str, object]]:
-    """In belt order, each with what its cutter did."""
+    """In belt order, each with what its cutter did, or the grade that a person gave it."""
     database = connect(data_dir)
     for sequence, sheet in sheets.between(database):
-        yield sheet.model_dump(mode="json") | {"sequence": sequence, "job": jobs.result(database, sequence)}
+        since = {"job": jobs.result(database, sequence), "review": reviews.result(database, sequence)}
+        yield sheet.model_dump(mode="json") | {"sequence": sequence} | since
 
 
 def stored_gaps(data_dir: Path) -> Iterator[dict[str, object]]:

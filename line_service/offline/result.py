@@ -6,12 +6,14 @@ from os import PathLike
 from pathlib import Path
 
 import cv2
+import numpy as np
 
 from configs import UserError
 from line_service.domain.record import Record
-from line_service.inspection.drawing import Rgb, annotated, set_in
+from line_service.inspection.drawing import Rgb, set_in
 from line_service.inspection.inspector import Fitting
 from line_service.inspection.plugs import Stock
+from line_service.offline.marking import marked
 from models.data.pictures import encode_jpeg, encode_png
 
 PICTURE_ENDINGS = ".marked.jpg", ".patched.jpg", ".patched.png"  # of the files that `save` may write
@@ -33,17 +35,17 @@ class Inspection:
         return {patch_id: template.picture for patch_id, template in self._fitting.templates.items()}
 
     def plot(self) -> Rgb:
-        """The picture with its defects and patches drawn on it."""
-        return annotated(self.picture, self.record)
+        """The picture with its defects and patches drawn on it, and a caption below."""
+        return marked(self.picture, self.record)
 
     def patched(self) -> Rgb:
         """The sheet as it will look: with its plugs if there is stock, and otherwise with its templates."""
-        patched = self.picture.copy()
+        patched, mm_to_px = self.picture.copy(), np.array(self.record.mm_to_px)
         for patch_id, template in self._fitting.templates.items():
             if not self._stock:
-                set_in(patched, self.record.mm_to_px, template, template.picture)
+                set_in(patched, mm_to_px, template, template.picture)
             elif plug := self._fitting.plugs.get(patch_id):
-                set_in(patched, self.record.mm_to_px, template, self._stock.cut(plug, template))
+                set_in(patched, mm_to_px, template, self._stock.cut(plug, template))
         return patched
 
     def save(self, folder: str | PathLike[str]) -> Path:
@@ -69,10 +71,10 @@ class Inspection:
         return f"<Inspection {self.record.sheet_id}: {' '.join(self.record.describe().split())}>"
 
     def _repr_html_(self) -> str:
-        marked = self.plot()
-        zoom = _NOTEBOOK_PX / max(*marked.shape, _NOTEBOOK_PX)
-        size = [max(1, round(side * zoom)) for side in marked.shape[1::-1]]
-        shown = [cv2.resize(marked, size, interpolation=cv2.INTER_AREA), *self.templates.values()]
+        drawn = self.plot()
+        zoom = _NOTEBOOK_PX / max(*drawn.shape, _NOTEBOOK_PX)
+        size = [max(1, round(side * zoom)) for side in drawn.shape[1::-1]]
+        shown = [cv2.resize(drawn, size, interpolation=cv2.INTER_AREA), *self.templates.values()]
         sheet, *templates = (base64.b64encode(encode_jpeg(each)).decode() for each in shown)
         tiles = "".join(f'<img src="data:image/jpeg;base64,{tile}" width="128" alt="template"> ' for tile in templates)
         return (

@@ -11,6 +11,8 @@ import shapely
 
 from camera.geometry import apply_affine, pixel_size_mm
 from configs import UserError
+from line_service.domain import kinds
+from line_service.domain.codes import Flag
 from line_service.domain.files import SHEET_FILE, folder_of
 from line_service.domain.plan import Defect, Geometry
 from line_service.domain.record import StoredSheet
@@ -48,13 +50,13 @@ def export(database: Database, data_dir: Path, least: Keep, out: Path) -> int:
     categories = {kind: number for number, kind in enumerate(shipped_kinds, 1)}
     images: list[dict[str, object]] = []
     annotations: list[dict[str, object]] = []
-    for number, kept in enumerate(kept_sheets(database, data_dir, least), 1):
+    for number, kept in enumerate(filter(_fit_to_label, kept_sheets(database, data_dir, least)), 1):
         (out / "images").mkdir(parents=True, exist_ok=True)
         copy = shutil.copyfile(kept.picture, out / "images" / f"{kept.sheet.sheet_id}.jpg")
         height, width, _ = read_rgb(copy).shape
         facts = {"mm_per_px": round(pixel_size_mm(kept.geometry.mm_to_px), 4), "kept_because": kept.why}
         images.append({"id": number, "file_name": copy.name, "width": width, "height": height, **facts})
-        for defect in kept.sheet.defects:
+        for defect in (each for each in kept.sheet.defects if each.kind != kinds.MISSING_WOOD):
             category = categories.setdefault(defect.kind, len(categories) + 1)
             ids = {"id": len(annotations) + 1, "image_id": number, "category_id": category}
             annotations.append({**ids, **_shape(defect, kept.geometry, (width, height))})
@@ -70,6 +72,13 @@ def export(database: Database, data_dir: Path, least: Keep, out: Path) -> int:
     (out / "annotations").mkdir()
     (out / "annotations" / "instances_default.json").write_text(json.dumps(coco))
     return len(images)
+
+
+def _fit_to_label(kept: KeptSheet) -> bool:
+    """Training would learn dirt on the lens as a defect, and whatever a sheet was held for as good wood."""
+    sheet = kept.sheet
+    unnamed = any(defect.kind == kinds.UNKNOWN for defect in sheet.defects)
+    return sheet.graded and not unnamed and Flag.LENS_DIRT not in sheet.flags
 
 
 def _shape(defect: Defect, geometry: Geometry, size_px: tuple[int, int]) -> dict[str, object]:

@@ -56,7 +56,8 @@ MIGRATIONS = [
     CREATE TABLE blobs (key TEXT PRIMARY KEY, content BLOB NOT NULL);
     CREATE TABLE state (key TEXT PRIMARY KEY, json TEXT NOT NULL);
     CREATE TABLE events (id INTEGER PRIMARY KEY, at REAL NOT NULL, what TEXT NOT NULL);
-    """
+    """,
+    "CREATE TABLE reviews (sequence INTEGER PRIMARY KEY, grade TEXT, at REAL NOT NULL)",  # of held sheets, by people
 ]
 
 

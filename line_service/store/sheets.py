@@ -69,13 +69,19 @@ def search(
     id_: str = "",
 ) -> list[Row]:
     """The latest page of sheets that match. `id_` is a sheet's own, or the PLC's."""
-    given = {"at >= :since": since, "at < :until": until, "outcome = :outcome": outcome, "grade_after = :grade": grade}
+    given = {
+        "sheets.at >= :since": since,
+        "sheets.at < :until": until,
+        "outcome = :outcome": outcome,
+        "grade_after = :grade": grade,
+    }
     unindexed = "+" if id_ else ""  # a plus keeps SQLite from choosing any other index than the ids'
     tests = [unindexed + test for test, value in given.items() if value]
     if id_:
         tests.append("(sheet_id = :id OR plc_id = :id)")
-    query = f"""SELECT sheets.*, jobs.state FROM sheets LEFT JOIN jobs USING (sequence)
-        WHERE {" AND ".join(tests) or "TRUE"} ORDER BY {unindexed}at DESC LIMIT {PAGE}"""
+    query = f"""SELECT sheets.*, jobs.state, reviews.at AS reviewed_at
+        FROM sheets LEFT JOIN jobs USING (sequence) LEFT JOIN reviews USING (sequence)
+        WHERE {" AND ".join(tests) or "TRUE"} ORDER BY {unindexed}sheets.at DESC LIMIT {PAGE}"""
     values = {"since": since, "until": until, "outcome": outcome, "grade": grade, "id": id_}
     return database.execute(query, values).fetchall()
 

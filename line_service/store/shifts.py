@@ -16,6 +16,8 @@ _TABLES = (
     "Grade as patched",
     "Jobs",
     "Punches confirmed",
+    "Held",
+    "Held, then graded by a person",
     "Not inspected",
     "Blind gaps",
 )
@@ -27,6 +29,10 @@ _SHEETS = """
     FROM sheets LEFT JOIN jobs USING (sequence) WHERE at >= ? AND at < ? GROUP BY 1, 2, 3, 4, 5, 6, 7
 """
 _PUNCHES = "SELECT die, count(*) FROM sheets JOIN punches USING (sequence) WHERE at >= ? AND at < ? GROUP BY die"
+_REVIEWS = """
+    SELECT coalesce(grade, 'reject'), count(*) FROM sheets JOIN reviews USING (sequence)
+    WHERE outcome = 'review' AND sheets.at >= ? AND sheets.at < ? GROUP BY grade
+"""
 _GAPS = "SELECT reason, count(*) FROM gaps WHERE until >= ? AND until < ? GROUP BY reason"
 
 
@@ -62,6 +68,9 @@ def _report(database: Database, start: datetime, end: datetime) -> ShiftReport:
             counts["Not inspected"][group["reason"]] += sheets
             continue
         area_m2 += group["area_m2"]
+        if group["outcome"] == Outcome.REVIEW:
+            counts["Held"][group["reason"]] += sheets
+            continue
         before = group["grade_before"] or "reject"
         after = group["grade_after"] or "reject"
         counts["Grade before"][before] += sheets
@@ -69,6 +78,8 @@ def _report(database: Database, start: datetime, end: datetime) -> ShiftReport:
         counts["Grade as patched"][after if group["done"] else before] += sheets
         counts["Jobs"][group["state"]] += sheets
     counts["Punches confirmed"].update(dict(database.execute(_PUNCHES, span).fetchall()))
+    for grade, sheets in database.execute(_REVIEWS, span):
+        counts["Held, then graded by a person"][grade] += sheets
     counts["Blind gaps"].update(dict(database.execute(_GAPS, span).fetchall()))
 
     totals["m² inspected"] = round(area_m2, 1)

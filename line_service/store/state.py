@@ -53,7 +53,11 @@ def choosing(database: Database, what: str) -> Iterator[Choices]:
         yield choices
         choices.revision += 1
         write(database, choices)
-        database.execute("INSERT INTO events (at, what) VALUES (?, ?)", [time.time(), what])
+        log_event(database, what)
+
+
+def log_event(database: Database, what: str) -> None:
+    database.execute("INSERT INTO events (at, what) VALUES (?, ?)", [time.time(), what])
 
 
 def clear_line(database: Database) -> None:

@@ -117,7 +117,7 @@ class Lease(Message):
 
 
 class Planned(Message):
-    """The first step's result."""
+    """The first step's result. Anything but a plan is the last, and the sheet's picture follows it."""
 
     type: Literal["planned"] = "planned"
     lease: str

@@ -8,6 +8,7 @@ from typing import Annotated
 from fastapi import Depends, Path, Request
 from fastapi.responses import HTMLResponse
 
+from line_service.config.recipe import Recipe
 from line_service.config.settings import Settings
 from line_service.monitoring.health import Health
 from line_service.store.database import Database, connect
@@ -25,6 +26,11 @@ class Context:
     def database(self) -> Iterator[Database]:
         with closing(connect(self.settings.data_dir)) as database:
             yield database
+
+    def grades(self, product: str) -> list[str]:
+        """Those of the product's recipe, best first. None, if the config no longer has that product."""
+        settings = self.settings.products.get(product)
+        return [grade.name for grade in Recipe.load(settings.recipe).grades] if settings else []
 
     def page(self, template: str, **values: object) -> HTMLResponse:
         return HTMLResponse(render(template, health=self.health, zone=self.settings.shifts.time_zone, **values))

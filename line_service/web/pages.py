@@ -10,7 +10,7 @@ from fastapi import APIRouter, HTTPException, Response
 
 from line_service.domain.codes import Outcome
 from line_service.domain.files import folder_of, plug_file
-from line_service.store import gaps, jobs, pictures, sheets, state, stock
+from line_service.store import gaps, jobs, pictures, reviews, sheets, state, stock
 from line_service.store.database import Database
 from line_service.store.shifts import reports_on
 from line_service.web.context import Context, Line, Sequence
@@ -33,6 +33,8 @@ def _sheet(line: Context, database: Database, sequence: int) -> str:
     found = {
         "job": jobs.result(database, sequence),
         "flags": flags,
+        "review": reviews.result(database, sequence),
+        "grades": line.grades(record.product) if record.outcome is Outcome.REVIEW else [],
         "folder": f"/{folder.as_posix()}",
         "present": present,
         "plugs": plugs,

@@ -17,6 +17,8 @@ _RULES = {
     "longest_mm": "{found:g} mm long; {allowed:g} mm allowed",
     "longest_share": "{found:g} mm long; {allowed:g} mm allowed",
     "widest_mm": "{found:g} mm wide; {allowed:g} mm allowed",
+    "largest_mm2": "{found:g} mm²; {allowed:g} mm² allowed",
+    "area_share": "{found:g} mm² in all; {allowed:g} mm² allowed",
     "summed_mm_per_m2": "{found:g} mm in all; {allowed:g} mm allowed",
 }
 
@@ -26,6 +28,8 @@ def _words(code: object) -> str:
 
 
 def _why(limit: Limit) -> str:
+    if limit.rule == "out_of_square_mm":
+        return f"out of square: the diagonals differ by {limit.found:g} mm; {limit.allowed:g} mm allowed"
     group, _, rule = limit.rule.partition(".")
     pattern = _RULES.get(rule, "{found:g}; {allowed:g} allowed")
     return f"{_words(group)}: {pattern.format(found=limit.found, allowed=limit.allowed)}"

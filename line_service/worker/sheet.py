@@ -46,22 +46,29 @@ class SheetServer:
             ]
             picture = stitch(frames, capture.tops_px, capture.rows, self._rectify)
         verdict = self._inspector.plan(picture, watch, whole=True, repeats_px=lease.repeats_px)
-        yield Planned(lease=lease.id, sheet_id=sheet_id, verdict=verdict, seconds=watch.seconds), []
+        planned = Planned(lease=lease.id, sheet_id=sheet_id, verdict=verdict, seconds=watch.seconds)
+        if not isinstance(verdict, Plan):  # no job waits for it, and a person will want its picture
+            yield planned, [encode_jpeg(picture.rgb)]
+            return
+        yield planned, []
         if not lease.templates or time.monotonic() - started_s > lease.time_left_s:
             return
 
-        files = {SHEET_FILE: encode_jpeg(picture.rgb)}
-        fits, shadow = {}, None
-        if isinstance(verdict, Plan):
-            allocator = PlugAllocator(list(self._product.strips), lease.used_stock)
-            fitting = self._inspector.fit(verdict, picture, allocator.copy(), watch)
-            fits = fitting.fits
-            files |= {template_file(id_): encode_png(each.picture) for id_, each in fitting.templates.items()}
-            if stock := self._models.stock(self._product):
-                files |= plug_previews(verdict.geometry, fitting, picture.rgb, stock, allocator)
-            if time.monotonic() - started_s < _SHADOW_BEFORE * lease.time_left_s:
-                shadow = run_shadow(self._product, self._models, picture, lease.repeats_px)
+        allocator = PlugAllocator(list(self._product.strips), lease.used_stock)
+        fitting = self._inspector.fit(verdict, picture, allocator.copy(), watch)
+        files = {template_file(patch_id): encode_png(each.picture) for patch_id, each in fitting.templates.items()}
+        files[SHEET_FILE] = encode_jpeg(picture.rgb)
+        if stock := self._models.stock(self._product):
+            files |= plug_previews(verdict.geometry, fitting, picture.rgb, stock, allocator)
+        shadow = None
+        if time.monotonic() - started_s < _SHADOW_BEFORE * lease.time_left_s:
+            shadow = run_shadow(self._product, self._models, picture, lease.repeats_px)
         fitted = Fitted(
-            lease=lease.id, sheet_id=sheet_id, fits=fits, shadow=shadow, seconds=watch.seconds, files=list(files)
+            lease=lease.id,
+            sheet_id=sheet_id,
+            fits=fitting.fits,
+            shadow=shadow,
+            seconds=watch.seconds,
+            files=list(files),
         )
         yield fitted, list(files.values())

@@ -82,8 +82,14 @@ def read_rgb(path: Path) -> NDArray[np.uint8]:
     if picture.dtype not in (np.uint8, np.uint16):
         raise UserError(f"{path} holds {picture.dtype} values: save it with 8 or 16 bits")
     if picture.dtype == np.uint16:
-        picture = cv2.convertScaleAbs(picture, alpha=255 / 65535)
+        picture = to_8_bits(picture)
     return np.asarray(cv2.cvtColor(picture, cv2.COLOR_BGR2RGB), np.uint8)
+
+
+def to_8_bits(deep: NDArray[np.generic]) -> NDArray[np.uint8]:
+    """From 16 bits. A camera's 12 come unscaled in the low ones, where any other picture would be black."""
+    white = 4095 if deep.max() <= 4095 else 65535
+    return cv2.convertScaleAbs(deep, alpha=255 / white)
 
 
 def read_whole(path: Path) -> NDArray[np.generic]:

@@ -9,7 +9,7 @@ _DARKEST_WOOD = 0.45  # of the brightness of the picture's bright wood
 _WEAKEST_CHANNEL = 0.35  # of the strongest
 
 
-def sample_pixels(picture: NDArray[np.uint8]) -> NDArray[np.float32]:
+def sample_pixels(picture: NDArray[np.generic]) -> NDArray[np.float32]:
     """(N, 3) pixels from an even grid over the picture."""
     step = max(1, max(picture.shape) // _SAMPLES_PER_SIDE)
     top, left = (min(step, side) // 2 for side in picture.shape[:2])

@@ -59,7 +59,7 @@ def test_every_plan_keeps_every_rule(seed, count, side, recipe, patcher, grain):
 
     names = [*(grade.name for grade in recipe.grades), None]
     left = [each for each in record.defects if each.action != "patch"]
-    assert names[Grader(recipe, (side, side), grain, left).grade(patches=len(patches)).rank] == record.grade_after
+    assert names[Grader(recipe, record.geometry, left).grade(patches=len(patches)).rank] == record.grade_after
     assert recipe.patch_all or (names.index(record.grade_after) < names.index(record.grade_before)) == bool(patches)
 
 
