@@ -1,7 +1,8 @@
 """Finds the cells of a sheet that do not look like the rest of its own wood. It needs no labels and no species.
 
 Each cell has a tone and two hues, all as logarithms, so that the light's strength and colour cancel. Wood varies most
-across its grain and hardly along it. So a stripe from end to end must stand out far more than a blot to count.
+across its grain and hardly along it. So a stripe from end to end must stand out further than a blot to count. And
+a species with a bold figure shows it all over, so each limit rises with what an ordinary part of this sheet shows.
 """
 
 from typing import NamedTuple
@@ -10,20 +11,33 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from line_service.inspection.overview import Flags, Overview
-
-Field = NDArray[np.float32]
+from line_service.inspection.overview import Field, Flags, Overview
+from line_service.inspection.texture import unlike_the_grain
 
 _LEAST_CELLS = 100
-_BLACK = 0.06  # of the wood's brightness, added before the logarithm, since the darkest cells have no sure hue
+_BLACK = 0.12  # of the wood's brightness, added before the logarithm, since the darkest cells have no sure hue
+_CLIPPED = 250  # a cell this bright has no sure hue either
 _MOST_SHADING = 0.25  # of tone, that uneven light may explain
 _NEIGHBOURHOOD_CELLS = 15
-# A cell stands out beyond the larger of a floor, and so many times the wood's own spread.
-_DARK = 0.5, 5.0
-_PALE = 0.36, 5.0
-_HUE = 0.14, 6.0
-_BLOT = 0.25, 6.0
+_PARTS = 6  # along each side of the sheet
+_BOLDEST_PERCENTILE = 98
 _FRINGE = 0.6  # of the limit: how far down an anomaly is followed from where it passes that
+
+
+class _Limit(NamedTuple):
+    """A cell stands out beyond the larger of a floor, and so many times the wood's own figure."""
+
+    floor: float
+    times_figure: float
+
+    def at(self, figure: float) -> np.float32:
+        return np.float32(max(self.floor, self.times_figure * figure))
+
+
+_DARK = _Limit(0.45, 2.4)
+_PALE = _Limit(0.45, 2.4)
+_BLOT = _Limit(0.28, 2.0)
+_HUE = _Limit(0.165, 2.8)
 
 
 class Anomalies(NamedTuple):
@@ -39,21 +53,21 @@ def find_anomalies(overview: Overview) -> Anomalies:
     if np.count_nonzero(wood) < _LEAST_CELLS:
         return Anomalies(*[np.zeros_like(wood)] * 3)
     tone, *hues = _tone_and_hues(overview.cells, wood)
-    tone = tone - _shading(tone, wood)
-    spread = _spread(tone, wood)
-    dark, pale = -tone / _limit(_DARK, spread), tone / _limit(_PALE, spread)
-    off_hues = [_beyond_tone(hue, tone, wood) for hue in hues]
-    tinted = np.hypot(*(hue / _limit(_HUE, _spread(hue, wood)) for hue in off_hues))
-
+    tone -= _shading(tone, wood)
+    detail = _detail(tone, wood)
+    figure = _figure(detail)
     smooth = _smoothed(tone, wood, 3)
-    blots = smooth - _along_grain(smooth, wood)
-    blotted = np.abs(blots) / _limit(_BLOT, _deviation(_sample(blots, wood)))
+    blotted = (_along_grain(smooth, wood) - smooth) / _BLOT.at(figure)
+    pale = tone / _PALE.at(figure)
+    shade = np.maximum(np.maximum(-tone / _DARK.at(figure), pale), blotted) * wood
+
+    off_hues, hue_figures = zip(*(_beyond_tone(hue, tone, detail, wood) for hue in hues), strict=True)
+    tinted = np.hypot(*off_hues) / _HUE.at(np.hypot(*hue_figures)) * (wood & (overview.cells[..., 0] < _CLIPPED))
     # A line one cell wide is grain, or else it is for the detector and the search for long lines.
-    wide = np.ones((2, 2), np.uint8)
-    shade = np.maximum(np.maximum(dark, pale), blotted) * wood
-    strength = np.maximum(_opened(shade, wide), tinted * wood)
-    not_dark = tone > -_DARK[0]
-    return Anomalies(strength > 1, strength > _FRINGE, (strength > 1) & not_dark & ((pale > 1) | (tinted > 1.3)))
+    strength = np.maximum(_opened(shade, np.ones((2, 2), np.uint8)), tinted)
+    core = (strength > 1) | unlike_the_grain(overview)
+    foreign = core & (tone > -_DARK.floor) & ((pale > 1) | (tinted > 1.3))
+    return Anomalies(core, core | (strength > _FRINGE), foreign)
 
 
 def _opened(field: Field, square: NDArray[np.uint8]) -> Field:
@@ -61,19 +75,9 @@ def _opened(field: Field, square: NDArray[np.uint8]) -> Field:
     return cv2.dilate(cv2.erode(field, square, anchor=(0, 0)), square, anchor=(len(square) - 1,) * 2)
 
 
-def _limit(rule: tuple[float, float], spread: float) -> np.float32:
-    floor, times = rule
-    return np.float32(min(max(floor, times * spread), 2 * floor))
-
-
 def _sample(field: Field, wood: Flags) -> Field:
     values = field[wood]
     return values[:: len(values) // 4000 * 2 + 1]
-
-
-def _deviation(values: Field) -> float:
-    """A standard deviation that outliers do not move."""
-    return float(1.48 * np.median(np.abs(values - np.median(values))))
 
 
 def _smoothed(field: Field, wood: Flags, side: int) -> Field:
@@ -81,9 +85,17 @@ def _smoothed(field: Field, wood: Flags, side: int) -> Field:
     return cv2.blur(field * weights, (side, side)) / (cv2.blur(weights, (side, side)) + np.float32(1e-6))
 
 
-def _spread(field: Field, wood: Flags) -> float:
-    """About each cell's neighbourhood, so that a large stain does not pass for the wood's own variety."""
-    return _deviation(_sample(field - _smoothed(field, wood, _NEIGHBOURHOOD_CELLS), wood))
+def _detail(field: Field, wood: Flags) -> Field:
+    """Each cell against its neighbourhood, so that a large stain does not pass for the wood's own variety."""
+    return (field - _smoothed(field, wood, _NEIGHBOURHOOD_CELLS)) * wood
+
+
+def _figure(detail: Field) -> float:
+    """The boldest detail of an ordinary part of the sheet. What lies on under half of the parts is left out."""
+    parts = min(_PARTS, max(1, min(detail.shape) // 8))
+    rows, columns = (side // parts for side in detail.shape)
+    by_part = np.abs(detail[: parts * rows, : parts * columns]).reshape(parts, rows, parts, columns).swapaxes(1, 2)
+    return float(np.median(np.percentile(by_part.reshape(parts**2, -1), _BOLDEST_PERCENTILE, axis=1)))
 
 
 def _tone_and_hues(cells: NDArray[np.uint8], wood: Flags) -> list[Field]:
@@ -99,20 +111,24 @@ def _shading(tone: Field, wood: Flags) -> Field:
     x, y = np.meshgrid(*(np.linspace(-1, 1, side, dtype=np.float32) for side in tone.shape[::-1]))
     terms = [np.ones_like(x), x, y, x * x + y * y]
     usual = wood & (np.abs(tone) < _MOST_SHADING)
+    if not usual.any():
+        return np.zeros_like(tone)
     inputs = np.stack([_sample(term, usual) for term in terms], 1)
     weights = np.linalg.lstsq(inputs, _sample(tone, usual))[0]
     fitted = sum(weight * term for weight, term in zip(weights, terms, strict=True))
     return np.clip(fitted, -_MOST_SHADING, _MOST_SHADING, dtype=np.float32)
 
 
-def _beyond_tone(hue: Field, tone: Field, wood: Flags) -> Field:
-    """Wood browns as it darkens. This is the hue that its tone does not explain."""
-    tones, hues = (_sample(field - _smoothed(field, wood, _NEIGHBOURHOOD_CELLS), wood) for field in (tone, hue))
-    usual = np.abs(tones) < 3 * _deviation(tones)
-    slope = float(tones[usual] @ hues[usual] / (tones[usual] @ tones[usual] + 1e-6))
-    explained = np.clip(slope, -1, 1).astype(np.float32) * np.clip(tone, -0.5, 0.5)
+def _beyond_tone(hue: Field, tone: Field, tone_detail: Field, wood: Flags) -> tuple[Field, float]:
+    """Wood browns as it darkens. This is the hue that its tone does not explain, and the figure in that."""
+    hue_detail = _detail(hue, wood)
+    tones, hues = _sample(tone_detail, wood), _sample(hue_detail, wood)
+    usual = np.abs(tones) <= np.percentile(np.abs(tones), 95)
+    slope = np.float32(np.clip(tones[usual] @ hues[usual] / (tones[usual] @ tones[usual] + 1e-6), -1, 1))
+    unexplained = hue - slope * np.clip(tone, -0.5, 0.5)
     # Light that is uneven changes the tone alone, so either reading of the hue may be the right one.
-    return np.where(np.abs(hue) < np.abs(hue - explained), hue, hue - explained)
+    beyond = np.where(np.abs(hue) < np.abs(unexplained), hue, unexplained)
+    return beyond, _figure(_detail(beyond, wood))
 
 
 def _along_grain(field: Field, wood: Flags) -> Field:

@@ -90,16 +90,21 @@ def _against(
 ) -> Backdrop:
     belt = np.median(expected.cells[::8, ::8], axis=(0, 1))
     wood = _wood_colour(sample_pixels(seen), sample_pixels(expected.cells), belt)
-    neighbours = np.ones((3, 3), np.uint8)  # a guide's edge may lie anywhere in its cell, and the camera may shake
-    low, high = cv2.erode(expected.cells, neighbours), cv2.dilate(expected.cells, neighbours)
-    lowest, highest = (extreme(bound, axis=(0, 1)) for extreme, bound in ((np.min, low), (np.max, high)))
-    if (highest - lowest).max() <= _NOISE:  # one colour for the whole belt is much quicker to test
-        low, high = lowest, highest
+    low, high = _bounds(expected.cells)
     shadow = np.float32(_SHADOW) * low
     bare_belt = _between(picture, shadow if belt.max() < DARK_BELT else low, high, np.float32(expected.noise))
     reach = np.maximum(_EDGE * np.abs(wood - belt), max(_LEAST_EDGE, expected.noise))
     like_belt = _between(picture, np.minimum(low, shadow + reach), high, reach)
     return Backdrop(wood, belt, like_belt, bare_belt, exact=True, drifted=drifted)
+
+
+def _bounds(cells: Cells) -> tuple[Cells | Colour, Cells | Colour]:
+    """The darkest and lightest that the belt may be: at each place or, where that will do, for all of it at once."""
+    lowest, highest = np.array([cv2.minMaxLoc(plane)[:2] for plane in cv2.split(cells)], np.float32).T
+    if (highest - lowest).max() <= 1.5 * _NOISE:
+        return lowest, highest
+    neighbours = np.ones((3, 3), np.uint8)  # a guide's edge may lie anywhere in its cell, and the camera may shake
+    return cv2.erode(cells, neighbours), cv2.dilate(cells, neighbours)
 
 
 def _wood_colour(pixels: NDArray[np.float32], expected: NDArray[np.float32], belt: Colour) -> Colour:
@@ -120,11 +125,12 @@ def _between(
     picture: NDArray[np.uint8], low: Cells | Colour, high: Cells | Colour, margin: Colour | np.float32
 ) -> Mask:
     """Where each colour lies within the margin of its bounds, which are one colour or a grid of cells."""
-    low, high = (np.clip(bound, 0, 255).round().astype(np.uint8) for bound in (low - margin, high + margin))
+    darkest, lightest = (np.clip(bound, 0, 255).round().astype(np.uint8) for bound in (low - margin, high + margin))
     if low.ndim == 1:
-        return cv2.inRange(picture, tuple(low.tolist()), tuple(high.tolist()))
+        return cv2.inRange(picture, tuple(darkest.tolist()), tuple(lightest.tolist()))
     size = picture.shape[1::-1]
-    return cv2.inRange(picture, *(cv2.resize(bound, size, interpolation=cv2.INTER_NEAREST) for bound in (low, high)))
+    darkest, lightest = (cv2.resize(bound, size, interpolation=cv2.INTER_NEAREST) for bound in (darkest, lightest))
+    return cv2.inRange(picture, darkest, lightest)
 
 
 def _expect(seen: NDArray[np.uint8], reference: Cells) -> _Expectation:

@@ -37,11 +37,12 @@ def detector_calls(
     least_confidence: float | None,
 ) -> list[Call]:
     posed = sheet_input(picture, sheet, grain, mm_per_px / detector.settings.mm_per_px)
+    wood = sheet.outline.convex_hull  # a hole at the edge is a bite out of the outline
     calls = []
     for found in detector.detect(posed.picture, posed.colour):
         if found.passes if least_confidence is None else found.confidence >= least_confidence:
             shape = mapped(covering(found.region.outline()), posed.to_source)
-            if sheet.outline.intersection(shape).area >= _LEAST_ON_SHEET * shape.area:
+            if wood.intersection(shape).area >= _LEAST_ON_SHEET * shape.area:
                 calls.append(Call(found.kind, found.confidence, shape))
     return calls
 

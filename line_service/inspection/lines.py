@@ -1,5 +1,8 @@
 """Finds thin dark lines that are longer than the detector sees at once: closed splits, and breaks across the grain."""
 
+from functools import reduce
+from typing import NamedTuple
+
 import cv2
 import numpy as np
 import shapely
@@ -12,21 +15,33 @@ from line_service.inspection.overview import MM_PER_PX, Overview
 from line_service.inspection.shapes import covering, largest, mapped, outer_contours
 
 _CONFIDENCE = 0.9
-_WIDEST_PX = 5
-# The least length in mm, the least darkness against the wood on both sides, and that as times the grain's own:
-_ALONG_GRAIN = 200, 0.30, 2.0
-_ACROSS_GRAIN = 60, 0.22, 2.0
 _GRAIN_PERCENTILE = 97
-_BRIDGED_PX = 7  # a line goes on over a paler stretch this long
+_BRIDGED_PX = 11  # a line goes on over a paler stretch this long
 _LEAST_THIN = 12  # times as long as it is wide
 _ON_LINE_MM = 4
 _ON_LINE = 0.6  # of a call lies that near to the line, if it is a piece of it
 
 
+class _Search(NamedTuple):
+    """One way of looking for lines. A line is darker than the wood on both sides of it, by the larger limit."""
+
+    crossing: tuple[int, int]  # the shape of a bar across such a line, and wider than it
+    smoothed_px: int  # along the line: pores fade, and a straight line stays
+    least_mm: float
+    least_darkness: float
+    times_grain: float
+
+
+_STRAIGHT = _Search((1, 5), 9, 200, 0.30, 1.45)
+_SLANTED = _Search((1, 5), 1, 200, 0.42, 1.7)
+_ACROSS = _Search((7, 1), 1, 90, 0.30, 2.0)
+
+
 def long_lines(overview: Overview) -> list[Call]:
-    along = _lines(overview, (1, _WIDEST_PX), *_ALONG_GRAIN)
-    across = _lines(overview, (_WIDEST_PX, 1), *_ACROSS_GRAIN)
-    splits = [Call(kinds.CRACK, _CONFIDENCE, mapped(_slim(*line), overview.to_picture)) for line in along]
+    along = _lines(overview, _STRAIGHT, _SLANTED)
+    across = _lines(overview, _ACROSS)
+    # A closed split fades out, so nobody can say where a row of punches should end.
+    splits = [Call(kinds.CRACK, _CONFIDENCE, mapped(_slim(*line), overview.to_picture), sure=False) for line in along]
     # Wood splits along its grain. A line across it may as well be a pencil's, or a thread.
     marks = [Call(kinds.UNKNOWN, 1, mapped(covering(contour), overview.to_picture)) for contour, _ in across]
     return splits + marks
@@ -35,6 +50,8 @@ def long_lines(overview: Overview) -> list[Call]:
 def with_lines(calls: list[Call], lines: list[Call], mm_per_px: float) -> list[Call]:
     """Each line becomes one defect, with whatever was called along it."""
     for line in lines:
+        if line.kind == kinds.UNKNOWN and _is_called(line, calls, mm_per_px):
+            continue  # a spike knot lies across the grain too
         near = line.shape.buffer(_ON_LINE_MM / mm_per_px, 2)
         on_it = [near.intersection(call.shape).area > _ON_LINE * call.shape.area for call in calls]
         pieces = [call for call, is_piece in zip(calls, on_it, strict=True) if is_piece]
@@ -42,20 +59,20 @@ def with_lines(calls: list[Call], lines: list[Call], mm_per_px: float) -> list[C
         for piece in pieces:
             shape = largest(shape.union(piece.shape))
         opening = max(filter(None, (piece.opening for piece in pieces)), key=lambda each: each.area, default=None)
-        joined = line._replace(shape=shape, opening=opening, kind=kinds.CRACK if opening else line.kind)
+        joined = Call(kinds.CRACK, line.confidence, shape, opening) if opening else line._replace(shape=shape)
         calls = [joined, *(call for call, is_piece in zip(calls, on_it, strict=True) if not is_piece)]
     return calls
 
 
-def _lines(
-    overview: Overview, crossing: tuple[int, int], least_mm: float, least_darkness: float, times_grain: float
-) -> list[tuple[NDArray[np.int32], NDArray[np.uint8]]]:
-    """Each line's contour, with the mask of all dark pixels. `crossing` is the shape of a bar across such a line."""
-    sides = cv2.morphologyEx(overview.grey, cv2.MORPH_CLOSE, np.ones(crossing, np.uint8))
-    darkness = cv2.bitwise_and(cv2.divide(cv2.subtract(sides, overview.grey), sides, scale=255), overview.wood)
-    limit = max(255 * least_darkness, times_grain * _percentile(darkness, overview.wood, _GRAIN_PERCENTILE))
-    bridge = np.ones([_BRIDGED_PX if side == 1 else 1 for side in crossing], np.uint8)
-    dark = cv2.morphologyEx(cv2.compare(darkness, limit, cv2.CMP_GT), cv2.MORPH_CLOSE, bridge)
+def _is_called(line: Call, calls: list[Call], mm_per_px: float) -> bool:
+    knots = (call.shape.buffer(_ON_LINE_MM / mm_per_px, 2) for call in calls if call.kind in kinds.KNOTS)
+    return any(knot.intersection(line.shape).area > _ON_LINE * line.shape.area for knot in knots)
+
+
+def _lines(overview: Overview, *searches: _Search) -> list[tuple[NDArray[np.int32], NDArray[np.uint8]]]:
+    """Each line's contour, with the mask of all dark pixels. The searches are for lines of one direction and length."""
+    dark = reduce(cv2.bitwise_or, (_dark_pixels(overview, search) for search in searches))
+    least_mm = searches[0].least_mm
     joined = cv2.dilate(dark, np.ones((3, 3), np.uint8))  # a wandering line steps sideways
     lines = []
     for contour in outer_contours(joined):
@@ -63,6 +80,16 @@ def _lines(
         if length_px * MM_PER_PX >= least_mm and length_px**2 > _LEAST_THIN * cv2.contourArea(contour):
             lines.append((contour, dark))
     return lines
+
+
+def _dark_pixels(overview: Overview, search: _Search) -> NDArray[np.uint8]:
+    lengthwise = np.equal(search.crossing, 1)
+    grey = cv2.blur(overview.grey, np.where(lengthwise, search.smoothed_px, 1)[::-1].tolist())
+    sides = cv2.morphologyEx(grey, cv2.MORPH_CLOSE, np.ones(search.crossing, np.uint8))
+    darkness = cv2.bitwise_and(cv2.divide(cv2.subtract(sides, grey), sides, scale=255), overview.wood)
+    grain = _percentile(darkness, overview.wood, _GRAIN_PERCENTILE)
+    dark = cv2.compare(darkness, max(255 * search.least_darkness, search.times_grain * grain), cv2.CMP_GT)
+    return cv2.morphologyEx(dark, cv2.MORPH_CLOSE, np.ones(np.where(lengthwise, _BRIDGED_PX, 1), np.uint8))
 
 
 def _slim(contour: NDArray[np.int32], dark: NDArray[np.uint8]) -> Polygon:

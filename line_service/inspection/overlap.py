@@ -13,7 +13,7 @@ _STRIPS = 16  # side by side, along the grain
 _LEAST_WIDTH_MM = 300
 _MOST_TURN_DEG = 4  # of one sheet on the other
 _LEAST_STEP = 0.025  # of the brightness
-_TIMES_USUAL = 4
+_TIMES_USUAL = 4.6
 _LEAST_SHARE = 0.75  # of the strips show it
 
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TypeVar
 
 import cv2
 import numpy as np
@@ -19,6 +20,8 @@ CELL_MM = CELL_PX * MM_PER_PX
 _RIM_MM = 3  # of the sheet's edge and of each opening, where wood and belt mix
 
 Flags = NDArray[np.bool_]
+Field = NDArray[np.float32]
+Level = TypeVar("Level", np.uint8, np.float32)
 
 
 @dataclass(frozen=True)
@@ -71,11 +74,17 @@ class Overview:
         return mapped(covering(contour, 0.5), self.cells_to_picture)
 
 
-def in_cells(layer: NDArray[np.uint8]) -> NDArray[np.uint8]:
+def in_cells(layer: NDArray[Level]) -> NDArray[Level]:
     """The mean of each cell of an overview's layer. Halving twice is several times as fast as quartering."""
     for _ in range(2):
         layer = cv2.resize(layer, (layer.shape[1] // 2, len(layer) // 2), interpolation=cv2.INTER_AREA)
     return layer
+
+
+def wide_parts(cells: Flags, least_mm: float) -> Flags:
+    """Those in which a square of this side fits."""
+    square = np.ones((round(least_mm / CELL_MM) | 1,) * 2, np.uint8)
+    return cv2.morphologyEx(cells.view(np.uint8), cv2.MORPH_OPEN, square, borderValue=0).view(bool)
 
 
 def _coarser(times: int) -> Affine:

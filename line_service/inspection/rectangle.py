@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 import shapely
 from shapely import Polygon
@@ -104,10 +103,17 @@ def _on_each_side(rim: Points, skew_rad: float, straight_px: float) -> list[Poin
 def _slopes(sides: list[Points]) -> list[float]:
     slopes = []
     for points, turn in zip(sides, (1, -1, -1, 1), strict=True):
-        sample = points[:: len(points) // 200 + 1].astype(np.float32)
-        run, rise = cv2.fitLine(sample, cv2.DIST_L1, 0, 0.01, 1e-5)[:2, 0]
-        slopes.append(turn * float(np.clip(rise / (run or 1e-6), -_MOST_SLOPE, _MOST_SLOPE)))
+        slopes.append(turn * float(np.clip(_slope(points), -_MOST_SLOPE, _MOST_SLOPE)))
     return slopes
+
+
+def _slope(points: Points) -> float:
+    """The median over pairs of points that lie half the side apart, which no splinter moves."""
+    ordered = points[points[:, 0].argsort()]
+    half = len(ordered) // 2
+    runs, rises = (ordered[len(ordered) - half :] - ordered[:half]).T
+    apart = runs > 1
+    return float(np.median(rises[apart] / runs[apart])) if apart.any() else 0
 
 
 def _length_covered(points: Points) -> float:

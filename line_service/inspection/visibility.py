@@ -5,11 +5,11 @@ import numpy as np
 
 from line_service.domain.codes import Reason
 from line_service.inspection.framing import Place
-from line_service.inspection.overview import CELL_MM, Flags, Overview, in_cells
+from line_service.inspection.overview import CELL_MM, Flags, Overview, in_cells, wide_parts
 from line_service.inspection.shapes import outer_contours
 
-_WHITE = 248
-_LEAST_GLARE_MM = 15
+_WHITE = 245  # in every colour: a pale species may clip in two, and still show its knots in the third
+_LEAST_GLARE_MM = 25
 _LEAST_BLUR_MM = 90
 _BLUR_CELLS = 7  # over which detail is averaged
 _BLURRED = 0.4  # of the detail that the wood has along the same grain
@@ -17,18 +17,11 @@ _BLURRED = 0.4  # of the detail that the wood has along the same grain
 
 def unseen_places(overview: Overview) -> list[Place]:
     """Deep shadow is not among them: it cannot be told from a stain, and is held as one."""
-    red, green, _ = cv2.split(overview.cells)
-    glare = (np.minimum(red, green) >= _WHITE) & overview.wood_cells  # wood is brightest in these two
+    glare = (cv2.inRange(overview.cells, (_WHITE,) * 3, (255,) * 3) > 0) & overview.wood_cells
     return [
-        *_places(Reason.GLARE, glare & _outshines(overview), _LEAST_GLARE_MM, overview),
+        *_places(Reason.GLARE, glare, _LEAST_GLARE_MM, overview),
         *_places(Reason.PARTLY_BLURRED, _blurred(overview) & ~glare, _LEAST_BLUR_MM, overview),
     ]
-
-
-def _outshines(overview: Overview) -> Flags:
-    """A pale species may clip in two colours and still show its knots in the third."""
-    blue = overview.cells[..., 2]
-    return blue >= min(_WHITE, 1.3 * cv2.mean(blue, overview.wood_cells.view(np.uint8))[0])
 
 
 def _blurred(overview: Overview) -> Flags:
@@ -43,6 +36,4 @@ def _blurred(overview: Overview) -> Flags:
 
 
 def _places(reason: Reason, cells: Flags, least_mm: float, overview: Overview) -> list[Place]:
-    square = np.ones((round(least_mm / CELL_MM) | 1,) * 2, np.uint8)
-    wide = cv2.morphologyEx(cells.view(np.uint8), cv2.MORPH_OPEN, square, borderValue=0)
-    return [Place(reason, overview.shape_of_cells(contour)) for contour in outer_contours(wide)]
+    return [Place(reason, overview.shape_of_cells(contour)) for contour in outer_contours(wide_parts(cells, least_mm))]

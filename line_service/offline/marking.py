@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
-from camera.geometry import apply_affine
+from camera.geometry import Points, apply_affine
 from line_service.domain.base import Point
 from line_service.domain.codes import Action, Outcome
 from line_service.domain.record import Record
@@ -57,16 +58,20 @@ def marked(picture: Rgb, record: Record) -> Rgb:
 
 def _marks(record: Record) -> Iterator[_Mark]:
     """The most important first, since a label is left out where there is no room."""
+    doubted = [doubt.outline_mm for doubt in record.doubts]
+    defects = [defect.outline_mm for defect in record.defects]
     for doubt in record.doubts:
-        yield _Mark(doubt.outline_mm, _DOUBT, doubt.reason.replace("_", " "), bold=True)
+        if doubt.outline_mm not in defects:
+            yield _Mark(doubt.outline_mm, _DOUBT, doubt.reason.replace("_", " "), bold=True)
     for patch in record.patches:
         yield _Mark(patch.outline_mm, _PUNCH, str(patch.id), bold=True)
     for defect in sorted(record.defects, key=lambda each: (each.action is Action.LEAVE, -each.width_mm)):
         words = f"{defect.kind.replace('_', ' ')} {defect.length_mm:.0f} x {defect.width_mm:.0f}"
-        yield _Mark(defect.outline_mm, _DEFECTS[defect.action], words, bold=False)
+        in_doubt = defect.outline_mm in doubted
+        yield _Mark(defect.outline_mm, _DOUBT if in_doubt else _DEFECTS[defect.action], words, bold=in_doubt)
 
 
-def _label(canvas: Rgb, taken: np.ndarray, mark: _Mark, points: np.ndarray, text_px: int) -> None:
+def _label(canvas: Rgb, taken: NDArray[np.bool_], mark: _Mark, points: Points, text_px: int) -> None:
     """Beside the mark: at the first of four places that no other label has taken."""
     width, height = _width_px(mark.words, text_px) + text_px // 2, round(1.3 * text_px)
     (left, top), (right, bottom) = points.min(0), points.max(0)
