@@ -12,6 +12,7 @@ NAMES = (
     "detection",
     "robustness",
     "species",
+    "holding",
     "inpainting",
     "planning",
     "plugs",

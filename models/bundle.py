@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from importlib.resources import files
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, PositiveFloat, ValidationError, model_validator
 
 from configs import UserError, explain
 
@@ -18,6 +18,13 @@ _WEIGHTS = "weights.safetensors"
 _GRAPH = ".onnx"
 GRAIN = "+grain"  # after an inpainter's name: real grain is carried into its fill
 LINE_INPAINTER = "llnet" + GRAIN
+
+
+class _Outputs(BaseModel):
+    """The settings of a detector that are read where there is no torch. The rest are checked as it loads."""
+
+    classes: list[str]  # the first is the background
+    mm_per_px: PositiveFloat
 
 
 class Manifest(BaseModel):
@@ -30,6 +37,17 @@ class Manifest(BaseModel):
     settings: dict[str, Any]  # all that the model needs beside its weights: classes, scale, thresholds, sizes
     history: list[dict[str, Any]] = []  # the data and recipe of each training run, oldest first
     scores: dict[str, float] = {}
+
+    @model_validator(mode="after")
+    def _a_detector_says_what_it_finds(self) -> Self:
+        if self.kind == "detector":
+            _Outputs.model_validate(self.settings)
+        return self
+
+    @property
+    def kinds(self) -> list[str]:
+        """Of defect, that a detector names."""
+        return _Outputs.model_validate(self.settings).classes[1:]
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
+import cv2
 import genicam
 import numpy as np
 import pytest
@@ -63,6 +64,12 @@ def fetch(url):
 
 def scene(index=0, frame_px=640, **changes):
     return render(Setup.filling(frame_px, **{"flaws_per_sheet": 5} | changes), 77, index)
+
+
+def with_speck(picture):
+    """Something soft and brown at (300, 200), as dirt on the lens looks."""
+    cover = cv2.GaussianBlur(cv2.circle(np.zeros(picture.shape[:2], np.float32), (300, 200), 11, 1, -1), (0, 0), 1.5)
+    return (picture * (1 - cover[..., None] * (0.68, 0.74, 0.76))).astype(np.uint8)
 
 
 def stored(data_dir):

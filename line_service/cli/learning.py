@@ -53,7 +53,7 @@ def detector(
     keep_freed_memory()
     start = None if fresh else base or "detector"
     if bundle := make_detector(LabelledFolders(data, mm_per_px, renames(rename)), out, start, recipe, minutes):
-        classes = " ".join(bundle.manifest.settings["classes"][1:])
+        classes = " ".join(bundle.manifest.kinds)
         conclude({"bundle": str(out), "classes": classes, **bundle.manifest.scores}, as_json=False)
 
 

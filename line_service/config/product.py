@@ -84,5 +84,5 @@ class Product(Frozen):
 
 def check_kinds(recipe: Recipe, detector: Bundle) -> None:
     """Refuses a recipe that has no rule for something that may be found."""
-    for kind in {*detector.manifest.settings.get("classes", [])[1:], kinds.KNOT_HOLE, kinds.CRACK}:
+    for kind in {*detector.manifest.kinds, kinds.KNOT_HOLE, kinds.CRACK}:
         recipe.group_of(kind)

@@ -25,7 +25,7 @@ def plan(geometry: Geometry, defects: list[Defect], recipe: Recipe, patcher: Pat
     before = after = grader.grade()
     patches: list[PlannedPatch] = []
     removed: set[int] = set()
-    if before.rank > target:
+    if before.rank > target and defects:
         patching = _Patching(geometry, defects, recipe, patcher)
         better_grades = grader.demands[target : target + 1 if recipe.patch_all else before.rank]
         selection = patching.for_best_grade(better_grades)

@@ -46,7 +46,7 @@ def export(database: Database, data_dir: Path, least: Keep, out: Path) -> int:
     """Returns the number of sheets."""
     if out.exists() and any(out.iterdir()):
         raise UserError(f"{out} is not empty, and may hold corrected labels")
-    shipped_kinds = Bundle.open("detector", "detector").manifest.settings["classes"][1:]
+    shipped_kinds = Bundle.open("detector", "detector").manifest.kinds
     categories = {kind: number for number, kind in enumerate(shipped_kinds, 1)}
     images: list[dict[str, object]] = []
     annotations: list[dict[str, object]] = []

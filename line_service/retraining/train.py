@@ -10,6 +10,7 @@ from models.bundle import Bundle, check_destination, shipped
 from models.data.dataset import BACKGROUND
 from models.evaluation.comparison import compare
 from models.evaluation.html import Rows
+from models.inpainting.networks import Architecture
 from models.inpainting.registry import open_inpainter
 from models.runtime import best_device
 from models.training.clear_sets import clear_sets
@@ -50,7 +51,7 @@ def make_inpainter(
     recipe = InpainterRecipe.load(model, size)
     changes = {"minutes": minutes or recipe.minutes}
     if start:
-        changes |= {**start.manifest.settings, "rate": recipe.rate * _FINE_TUNING_RATE}
+        changes |= {**dict(Architecture.of(start)), "rate": recipe.rate * _FINE_TUNING_RATE}
     train_inpainter(recipe.model_copy(update=changes), clear_sets(folders, mm_per_px), start, out)
 
 

@@ -24,9 +24,10 @@ def manifest_with(**settings):
         ("manifest.json", "{}".encode("utf-16"), "not UTF-8"),
         ("manifest.json", manifest_with(families=[0]), "10 classes, but 1 families"),
         ("manifest.json", manifest_with(calibration={"weights": [1]}), "calibration.weights"),
+        ("manifest.json", b'{"kind": "detector", "settings": {}}', "classes: Field required"),
         ("weights.safetensors", SHIPPED.weights[:99], "damaged"),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_a_damaged_bundle_is_named(tmp_path, file, content, cause):
     SHIPPED.save(tmp_path / "mine")

@@ -1,8 +1,10 @@
+import shutil
 from typing import NamedTuple
 
 import pytest
+from playwright.sync_api import expect, sync_playwright
 
-from tests.helpers import free_port, running, stored, wait_for
+from tests.helpers import free_port, require, running, stored, wait_for
 
 CONFIG = """
 travel_s = 4
@@ -29,3 +31,17 @@ def line(tmp_path_factory):
     with running("run", "--config", folder / "line.toml"):
         wait_for(lambda: len(stored(folder / "veneer-data")) >= 3)
         yield Line(folder / "line.toml", folder / "veneer-data", f"http://127.0.0.1:{port}")
+
+
+@pytest.fixture
+def page():
+    require(shutil.which("chromium"), "Chromium")
+    with sync_playwright() as playwright:
+        quiet = ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=quiet)
+        page = browser.new_page(viewport={"width": 1920, "height": 1080})
+        page.set_default_timeout(30_000)
+        expect.set_options(timeout=30_000)
+        page.on("dialog", lambda dialog: dialog.accept())
+        yield page
+        browser.close()

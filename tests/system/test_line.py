@@ -10,8 +10,7 @@ import numpy as np
 import psutil
 import zmq
 
-from camera.simulator.scene import DARK_BELT
-from tests.helpers import VENEER, fetch, free_port, query, running, scene, stored, wait_for
+from tests.helpers import VENEER, fetch, free_port, query, running, scene, stored, wait_for, with_speck
 
 
 def test_the_demo_patches_sheets_from_a_folder(tmp_path, veneer):
@@ -150,7 +149,7 @@ def test_a_plc_names_each_sheet_observing_sends_no_punch_and_lens_dirt_is_found(
         for count, name in enumerate(names, 1):
             for _ in range(12):
                 talk(name)
-            picture = cv2.circle(scene(count, flaws_per_sheet=0).picture, (300, 200), 9, DARK_BELT, -1)
+            picture = with_speck(scene(1, flaws_per_sheet=0).picture)
             camera.serve(np.ascontiguousarray(picture))
             wait_for(lambda name=name, count=count: talk(name) and len(stored(data)) == count)
         wait_for(lambda: talk("D") and len(jobs) == 4 and "206 mm from the left" in health(port))

@@ -10,27 +10,12 @@ from pathlib import Path
 from urllib.parse import urlencode
 
 import cv2
-import pytest
 import yaml
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from tests.helpers import fetch, free_port, query, require, scene, stored, wait_for
 
 DEPLOY = Path(__file__).parents[2] / "deploy"
-
-
-@pytest.fixture
-def page(line):
-    require(shutil.which("chromium"), "Chromium")
-    with sync_playwright() as playwright:
-        quiet = ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=quiet)
-        page = browser.new_page(viewport={"width": 1920, "height": 1080})
-        page.set_default_timeout(30_000)
-        expect.set_options(timeout=30_000)
-        page.on("dialog", lambda dialog: dialog.accept())
-        yield page
-        browser.close()
 
 
 def test_the_live_page_follows_the_line_and_loads_nothing_from_elsewhere(line, page, veneer, tmp_path):

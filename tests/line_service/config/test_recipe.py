@@ -12,7 +12,7 @@ EN = Recipe.load("en-635-2")
         ("largest_mm = 15", "largets_mm = 15", "did you mean 'largest_mm'"),
         ("largest_mm = 15", "largest_mm = -15", r"grades\.1\.limits\.sound_knots\.largest_mm"),
         ("largest_mm = 15", "largest_mm = 1,5", "not valid TOML"),
-        ("limits.marks = {}", "", "grade I has no rule for marks"),
+        ("limits.marks = { widest_mm = 15, longest_share = 0.25 }", "", "grade I has no rule for marks"),
         ('target = "I"', 'target = "X"', "unknown target"),
     ],
 )

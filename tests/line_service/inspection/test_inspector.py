@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import cv2
 import numpy as np
 import pytest
@@ -11,20 +9,9 @@ from camera.simulator.grain import SPECIES
 from camera.simulator.scene import BACKLIGHT, DARK_BELT
 from line_service.config.product import SheetRules
 from line_service.domain.allocator import PlugAllocator
-from line_service.domain.record import Record
 from line_service.inspection.stitching import Picture
 from line_service.inspection.templates import drawn
-from tests.helpers import scene
-
-
-@pytest.fixture
-def inspect(inspector):
-    def run(picture, whole=True, repeats_px=(), **changes):
-        changed = replace(inspector, product=inspector.product.model_copy(update=changes))
-        verdict = changed.plan(Picture(np.ascontiguousarray(picture)), whole=whole, repeats_px=repeats_px)
-        return Record.of(verdict, sheet_id="s")
-
-    return run
+from tests.helpers import scene, with_speck
 
 
 def call_on(flaw, record):
@@ -109,14 +96,21 @@ def test_millimetres_hold_however_the_sheet_lies_and_whatever_the_scale(inspect)
     assert np.sort(centres(sideways)[:, ::-1], axis=0) == pytest.approx(np.sort(truth, axis=0), abs=1.5)
 
 
-def test_lens_dirt_is_not_punched(inspect):
-    record = inspect(picture := scene(3, flaws_per_sheet=6).picture)
-    spot = next(defect for defect in record.defects if defect.action == "patch")
-    again = inspect(picture, repeats_px=[spot.camera_px])
-    assert again.defects[spot.id - 1].reason == "lens_dirt" and again.flags == ["lens_dirt"]
-    assert not any(
-        shapely.Polygon(patch.outline_mm).intersects(shapely.Polygon(spot.outline_mm)) for patch in again.patches
-    )
+def test_lens_dirt_is_not_punched_and_never_raises_the_grade(inspect):
+    picture = with_speck(scene(1, flaws_per_sheet=0).picture)
+    first = inspect(picture)
+    again = inspect(picture, repeats_px=[first.defects[0].camera_px])
+    assert (first.outcome, first.grade_after) == ("patch", "sound")
+    assert again.defects[0].reason == "lens_dirt" and again.flags == ["lens_dirt"]
+    assert (again.patches, again.grade_after) == ([], first.grade_before)
+
+
+def test_a_hole_in_the_same_place_on_each_leaf_of_a_flitch_is_not_lens_dirt(inspect):
+    picture = cv2.circle(scene(flaws_per_sheet=0).picture, (300, 200), 44, DARK_BELT, -1)
+    first = inspect(picture)
+    again = inspect(picture, repeats_px=[first.defects[0].camera_px])
+    assert first.grade_before != "sound" and first.defects[0].through
+    assert again == first
 
 
 def test_a_template_shows_neither_the_defect_nor_the_belt(inspector):
