@@ -8,8 +8,7 @@ tests:
       - { series: 'veneer_line_in_use', values: 1x120 }
       - { series: 'veneer_sheets_total{outcome="clear"}', values: 0+60x120 }
       - { series: 'veneer_sheets_total{outcome="not_inspected"}', values: 0+1x120 }
-      - { series: 'veneer_sheets_total{outcome="review"}', values: 0+5x120 }
-      - { series: 'veneer_problem{problem="belt_drift"}', values: 1x120 }
+      - { series: 'veneer_sheets_total{outcome="review"}', values: 0+1x120 }
       - { series: 'veneer_jobs_total{state="applied"}', values: 0+60x120 }
       - { series: 'veneer_jobs_total{state="expired"}', values: 0+1x120 }
       - { series: 'veneer_brightness', values: 200x120 }
@@ -108,6 +107,8 @@ tests:
       - { series: 'veneer_line_in_use', values: 1x120 }
       - { series: 'veneer_sheets_total{outcome="clear"}', values: 0+60x120 }
       - { series: 'veneer_sheets_total{outcome="not_inspected"}', values: 0+5x120 }
+      - { series: 'veneer_sheets_total{outcome="review"}', values: 0+5x120 }
+      - { series: 'veneer_problem{problem="belt_drift"}', values: 1x120 }
       - { series: 'veneer_jobs_total{state="applied"}', values: 0+60x120 }
       - { series: 'veneer_jobs_total{state="expired"}', values: 0+9x120 }
       - { series: 'veneer_brightness', values: 200x95 120x25 }

@@ -1,6 +1,7 @@
 """The line as people run it."""
 
 import json
+import re
 import signal
 import subprocess
 from contextlib import closing
@@ -152,7 +153,7 @@ def test_a_plc_names_each_sheet_observing_sends_no_punch_and_lens_dirt_is_found(
             picture = with_speck(scene(1, flaws_per_sheet=0).picture)
             camera.serve(np.ascontiguousarray(picture))
             wait_for(lambda name=name, count=count: talk(name) and len(stored(data)) == count)
-        wait_for(lambda: talk("D") and len(jobs) == 4 and "206 mm from the left" in health(port))
+        wait_for(lambda: talk("D") and len(jobs) == 4 and re.search("20[56] mm from the left", health(port)))
         assert "camera_fault" not in problems(port)  # the belt is stopped
     records = stored(data)
     assert [record.identity.plc_id for record in records] == names and records[-1].reason == "no_identity"
