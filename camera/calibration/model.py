@@ -18,6 +18,8 @@ Travel = Literal["up", "down", "left", "right"]  # the way that sheets move in t
 _UPRIGHT = {"down": cv2.ROTATE_180, "left": cv2.ROTATE_90_CLOCKWISE, "right": cv2.ROTATE_90_COUNTERCLOCKWISE}
 _UNIT_GAIN = 128  # gains are kept as bytes
 
+_SAME_FRAME = (1, 0, 0), (0, 1, 0)
+
 
 class Lens(BaseModel):
     """Where the camera sees each place on the belt: a homography, and then radial distortion."""
@@ -52,9 +54,13 @@ class Calibration(BaseModel):
     lens: Lens | None = None
     rectified_px: tuple[PositiveInt, PositiveInt] | None = None  # width and height
     flat: list[list[Row]] | None = None  # RGB gains on a coarse grid over the rectified picture
-    sheet_to_cutter: tuple[Row, Row] = ((1, 0, 0), (0, 1, 0))
+    sheet_to_cutter: tuple[Row, Row] = _SAME_FRAME
     # Left out when absent, so that a calibration without one keeps the id by which records name it.
     empty_belt: EmptyBelt | None = Field(None, exclude_if=lambda belt: belt is None)
+
+    @property
+    def knows_cutter(self) -> bool:
+        return self.sheet_to_cutter != _SAME_FRAME
 
     @field_validator("flat")
     @classmethod

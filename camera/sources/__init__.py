@@ -5,7 +5,7 @@ from typing import Literal, Protocol
 
 from camera.formats import RawFrame
 
-FaultKind = Literal["incomplete_frame", "lost_frames", "silence", "io_error", "absent"]
+FaultKind = Literal["incomplete_frame", "lost_frames", "unknown_age", "silence", "io_error", "absent"]
 
 
 @dataclass(frozen=True)
@@ -15,6 +15,7 @@ class Shot:
     frame: RawFrame
     taken_s: float  # on the monotonic clock
     position_mm: float | None = None  # of the belt, if the source knows it
+    certain: bool = True  # of both. Otherwise the frame may have waited, and they are those of its arrival
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,7 @@ from pydantic import ValidationError
 from camera.formats import Layout, RawFrame
 from camera.sources import Fault, Shot
 from camera.sources.nodes import GenicamSettings, configure
+from camera.sources.timing import Encoder, FrameClock
 from configs import UserError, explain
 
 _BUFFERS = 16
@@ -95,6 +96,8 @@ class GenicamSource:
         self._incomplete = _Counter()
         self._connection: Iterator[Any] | None = None  # `_connect`, paused while the camera is open
         self._camera: Any = None
+        self._clock: FrameClock  # of the camera that is open
+        self._encoder: Encoder | None = None
         self._last_id: int | None = None
         self._spoilt = 0  # incomplete frames since the last whole one, whose ids will be missing too
         self._due_s: dict[_Chore, float] = {"open": 0, "probe": 0, "trigger": 0}
@@ -142,7 +145,10 @@ class GenicamSource:
             interrupt = signal.getsignal(signal.SIGINT)
             with harvester.create(serials.index(serial) if serial else 0) as camera:
                 signal.signal(signal.SIGINT, interrupt)  # harvesters has just replaced it
-                configure(camera.remote_device.node_map, self._settings)
+                nodes = camera.remote_device.node_map
+                configure(nodes, self._settings)
+                self._encoder = Encoder(nodes, self._settings) if self._settings.encoder_node else None
+                self._clock = FrameClock(nodes)
                 camera.num_buffers = _BUFFERS
                 camera.add_callback(camera.Events.INCOMPLETE_BUFFER, self._incomplete)
                 camera.start()
@@ -152,6 +158,9 @@ class GenicamSource:
         nodes = self._camera.remote_device.node_map
         if self._settings.trigger == "software" and self._due("trigger", 1 / self._settings.triggers_per_s):
             nodes.TriggerSoftware.execute()
+        if self._encoder:
+            self._encoder.watch()
+        asked_s = time.monotonic()
         # Raw, because harvesters neither removes line padding nor unpacks every format.
         buffer = self._camera.try_fetch(timeout=max(timeout_s, 1e-3), is_raw=True)
         events: list[Shot | Fault] = []
@@ -159,15 +168,16 @@ class GenicamSource:
             events.append(Fault("incomplete_frame", self._incomplete.count))
             self._spoilt += self._incomplete.count
             self._incomplete.count = 0
+        elif not buffer:
+            self._clock.found_no_frame(asked_s)
         if not buffer:
             if self._due("probe", _PROBE_EVERY_S):  # an unplugged camera looks like one that waits for a trigger
                 nodes.Width.get_value(ignore_cache=True)
             return events
 
-        taken_s = time.monotonic()
         try:
             frame_id = int(buffer.frame_id)
-            frame = _copied(buffer)
+            shot = self._shot(buffer, nodes)
         finally:
             buffer.parent.queue_buffer(buffer)
         if self._last_id is not None:
@@ -176,23 +186,30 @@ class GenicamSource:
                 events.append(Fault("lost_frames", lost))
         self._last_id = frame_id
         self._spoilt = 0
-        events.append(Shot(frame, taken_s, self._position_mm(nodes)))
-        return events
+        return [*events, shot]
 
-    def _position_mm(self, nodes: Any) -> float | None:
-        if not self._settings.encoder_node:
-            return None
-        counts = nodes.get_node(self._settings.encoder_node).get_value(ignore_cache=True)
-        return counts * self._settings.encoder_mm_per_count
+    def _shot(self, buffer: Any, nodes: Any) -> Shot:
+        fetched_s = time.monotonic()
+        taken_s = self._clock.taken_s(_told(buffer, "timestamp"), fetched_s)
+        position_mm = self._encoder.position_mm(taken_s) if self._encoder else None
+        certain = taken_s is not None and (position_mm is not None or not self._encoder)
+        return Shot(_copied(buffer, nodes), fetched_s if taken_s is None else taken_s, position_mm, certain)
 
 
-def _copied(buffer: Any) -> RawFrame:
-    padding = 0
-    with suppress(gentl.GenericException):  # optional in GenTL
-        padding = buffer.padding_x
-    name = dict_by_ints.get(buffer.pixel_format, hex(buffer.pixel_format))
+def _told(buffer: Any, fact: str) -> int:
+    """0 where the producer does not say, as GenTL allows."""
     try:
-        layout = Layout(pixel_format=name, width=buffer.width, height=buffer.height, padding_bytes=padding)
+        return int(getattr(buffer, fact))
+    except gentl.GenericException:
+        return 0
+
+
+def _copied(buffer: Any, nodes: Any) -> RawFrame:
+    width, height = _told(buffer, "width") or nodes.Width.value, _told(buffer, "height") or nodes.Height.value
+    code = _told(buffer, "pixel_format") or nodes.PixelFormat.get_int_value()
+    name = dict_by_ints.get(code, hex(code))
+    try:
+        layout = Layout(pixel_format=name, width=width, height=height, padding_bytes=_told(buffer, "padding_x"))
     except ValidationError as error:
         raise UserError(explain(error)) from None
     return RawFrame(layout, np.frombuffer(buffer.raw_buffer, np.uint8, layout.size_bytes).copy())

@@ -9,6 +9,7 @@ from pydantic import PositiveFloat, PositiveInt
 from configs import Table, UserError
 
 _USUAL_SIDE_PX = 2048
+_CHUNK = "Chunk"
 
 _REFUSALS = (
     genapi.InvalidArgumentException,
@@ -37,6 +38,16 @@ class GenicamSettings(Table):
     encoder_node: str = ""  # a counter in the camera that follows the belt
     encoder_mm_per_count: PositiveFloat = 1
 
+    @property
+    def times_itself(self) -> bool:
+        """Frames come at a rate of their own, and not one for each sheet."""
+        return self.trigger in ("free", "software")
+
+    @property
+    def encoder_chunk(self) -> str | None:
+        """The chunk that latches the encoder with each frame, if `encoder_node` is a chunk's."""
+        return self.encoder_node.removeprefix(_CHUNK) if self.encoder_node.startswith(_CHUNK) else None
+
 
 def configure(nodes: Any, settings: GenicamSettings) -> None:
     """Writes the settings to a camera's node map. One that it refuses is a `UserError`."""
@@ -46,7 +57,7 @@ def configure(nodes: Any, settings: GenicamSettings) -> None:
     if not settings.region_px:
         for name, value in _usual_size(nodes):  # not whatever region another program left behind
             _write(nodes, name, value)
-    for name, value in _demands(settings):
+    for name, value in _demands(nodes, settings):
         _write(nodes, name, value)
 
 
@@ -58,8 +69,10 @@ def _preparations(settings: GenicamSettings) -> Writes:
         writes.append(("ExposureAuto", "Off"))
     if settings.gain_db is not None:
         writes.append(("GainAuto", "Off"))
-    if settings.trigger == "free":
-        writes.append(("TriggerMode", "Off"))
+    writes.append(("BalanceWhiteAuto", "Off"))  # it would follow the wood's colour, and shift the belt's
+    writes.append(("TriggerMode", "Off"))  # some cameras take a trigger's source only then
+    # Mirroring changes the Bayer order on some cameras, so what the last connection left would refuse the format.
+    writes += [(name, False) for name, _ in settings.nodes if name in ("ReverseX", "ReverseY")]
     return writes
 
 
@@ -72,7 +85,7 @@ def _usual_size(nodes: Any) -> Writes:
     return writes
 
 
-def _demands(settings: GenicamSettings) -> Writes:
+def _demands(nodes: Any, settings: GenicamSettings) -> Writes:
     """What the settings ask for, which the camera must take."""
     writes: Writes = []
     if settings.pixel_format:
@@ -85,24 +98,41 @@ def _demands(settings: GenicamSettings) -> Writes:
         if top:
             writes.append(("OffsetY", top))
     if settings.exposure_us is not None:
-        writes.append(("ExposureTime", settings.exposure_us))
+        writes.append((_first_of(nodes, "ExposureTime", "ExposureTimeAbs"), settings.exposure_us))
     if settings.gain_db is not None:
-        writes.append(("Gain", settings.gain_db))
+        writes.append(_gain(nodes, settings.gain_db))
     if settings.trigger != "free":
         source = "Software" if settings.trigger == "software" else settings.trigger
-        writes += [("TriggerMode", "On"), ("TriggerSource", source)]
+        writes += [("TriggerSource", source), ("TriggerMode", "On")]
+    if chunk := settings.encoder_chunk:
+        writes += [("ChunkModeActive", True), ("ChunkSelector", chunk), ("ChunkEnable", True)]
     return writes + settings.nodes
 
 
+def _first_of(nodes: Any, standard: str, older: str) -> str:
+    return older if find_node(nodes, older) and not find_node(nodes, standard) else standard
+
+
+def _gain(nodes: Any, gain_db: float) -> tuple[str, Value]:
+    """Each sensor has its own unit for `GainRaw`, so only its least value means anything in dB."""
+    name, raw = _first_of(nodes, "Gain", "GainAbs"), find_node(nodes, "GainRaw")
+    if find_node(nodes, name) or not raw:
+        return name, gain_db
+    if gain_db:
+        raise UserError('the camera has no gain in dB: leave gain_db out, and add ["GainRaw", N] to nodes')
+    return "GainRaw", raw.min
+
+
 def _accepts(nodes: Any, name: str, value: Value) -> bool:
-    node = _find(nodes, name)
+    node = find_node(nodes, name)
     if not node or not genapi.is_writable(node):
         return False
     is_enumeration = hasattr(node, "symbolics")
     return not is_enumeration or value in node.symbolics
 
 
-def _find(nodes: Any, name: str) -> Any:
+def find_node(nodes: Any, name: str) -> Any:
+    """None if the camera has none of this name."""
     try:
         return nodes.get_node(name)
     except genapi.LogicalErrorException:
@@ -110,7 +140,7 @@ def _find(nodes: Any, name: str) -> Any:
 
 
 def _write(nodes: Any, name: str, value: Value) -> None:
-    node = _find(nodes, name)
+    node = find_node(nodes, name)
     if node is None:
         raise UserError(f"the camera has no node {name}")
     try:

@@ -44,6 +44,7 @@ class Acquisition:
         self._metrics = CameraMetrics()
         self._run = ""
         self._last: Identity | None = None
+        self._last_plc_id: str | None = None
         self._fault: Fault | None = None  # one that lasts, as opposed to a lost frame
         self._io_errors = 0
         self._status_s = 0.0
@@ -83,7 +84,7 @@ class Acquisition:
         if self._must_wait_for_room():
             self._talk(_TURN_S)
             return
-        events = source.read(_TURN_S)
+        events = [self._trusted(event) for event in source.read(_TURN_S)]
         self._talk(0)  # first, for what the PLC said while the frame was taken
         if not events and self._silent():
             events = [Fault("silence")]
@@ -105,12 +106,18 @@ class Acquisition:
                 self._identify(seen)
         self._uplink.flush(time.monotonic())
 
+    def _trusted(self, event: Shot | Fault) -> Shot | Fault:
+        """A frame of unknown age would get the identity of a later sheet, and that sheet its punches."""
+        if isinstance(event, Shot) and not event.certain and self._camera.names_sheets:
+            return Fault("unknown_age", frames=1)
+        return event
+
     def _silent(self) -> bool:
         """Whether frames have been due for too long."""
         now_s = time.monotonic()
         frames_due = self._odometer.running(now_s)
         if frames_due is None:
-            frames_due = self._camera.genicam.trigger in ("free", "software")
+            frames_due = self._camera.genicam.times_itself
         if self._camera.simulated or not frames_due:
             self._event_s = now_s
             if self._fault and self._fault.kind == "silence":
@@ -128,15 +135,16 @@ class Acquisition:
 
     def _identify(self, seen: Seen) -> None:
         last = self._last
-        plc_id = self._odometer.plc_id(seen.first_s)
+        plc_id = None if seen.fault is Reason.UNKNOWN_AGE else self._odometer.plc_id(seen.first_s)
         if not seen.blind and last and last.run == self._run and round(seen.position_mm) <= last.position_mm:
             self._run = new_run()  # the counter began again, and no two sheets may share an id
         identity = Identity(run=self._run, position_mm=round(seen.position_mm), plc_id=plc_id)
         if not seen.blind:
-            repeated = plc_id and last and last.plc_id == plc_id
+            repeated = plc_id and plc_id == self._last_plc_id
             if not seen.fault and (repeated or not self._odometer.knows(seen.first_s)):
                 seen = replace(seen, fault=Reason.NO_IDENTITY, frames=[])
             self._last = identity
+            self._last_plc_id = plc_id or self._last_plc_id
         self._uplink.add(seen, identity)
 
     def _talk(self, timeout_s: float) -> None:

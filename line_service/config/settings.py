@@ -61,6 +61,11 @@ class CameraSettings(Table):
     def simulated(self) -> bool:
         return self.source != "genicam"
 
+    @property
+    def names_sheets(self) -> bool:
+        """In a way that a cutter can read for itself."""
+        return self.plc != "none" or bool(self.genicam.encoder_node)
+
     def calibrated(self) -> Calibration:
         if self.calibration:
             return Calibration.read(self.calibration)
@@ -136,15 +141,21 @@ class Settings(Table):
     def _safe(self) -> Self:
         if self.product is not None and self.product not in self.products:
             raise UserError(configs.unknown("product", self.product, list(self.products)))
-        unnamed_sheets = not (self.camera.simulated or self.camera.plc != "none" or self.camera.genicam.encoder_node)
         for name, cutter in self.cutters.items():
             if not name.replace("-", "_").isidentifier() or len(name) > 24:
                 raise UserError(f"a cutter's name is a word of up to 24 letters, digits, - and _, not '{name}'")
-            if cutter.punch and not cutter.simulated and unnamed_sheets:
-                raise UserError(
-                    f"cutters.{name}.punch needs camera.plc or an encoder, for the cutter to know each sheet by"
-                )
+            if cutter.punch and not cutter.simulated and not self.camera.simulated:
+                self._refuse_unsafe_punching(name)
         return self
+
+    def _refuse_unsafe_punching(self, cutter: str) -> None:
+        if not self.camera.names_sheets:
+            raise UserError(f"cutters.{cutter}.punch needs camera.plc or an encoder, for it to know each sheet by")
+        if self.camera.mode == "sheet" and self.camera.genicam.times_itself:
+            raise UserError(
+                f"cutters.{cutter}.punch needs a sensor's line as camera.genicam.trigger, or else "
+                'camera.mode = "continuous": a camera that times itself sees one sheet several times'
+            )
 
     @property
     def first_product(self) -> str:
@@ -159,7 +170,10 @@ class Settings(Table):
     def build_product(self, name: str) -> tuple[Product, Blobs]:
         if name not in self.products:
             raise UserError(configs.unknown("product", name, list(self.products)))
-        return Product.build(name, self.products[name], self.camera.calibrated())
+        calibration = self.camera.calibrated()
+        if calibration.knows_cutter and len({product.datum for product in self.products.values()}) > 1:
+            raise UserError("the cutter's frame is calibrated from one datum side, so all products need the same datum")
+        return Product.build(name, self.products[name], calibration)
 
     def check_products(self) -> None:
         """Refuses a bad recipe, set of dies or bundle before any process starts."""

@@ -60,6 +60,7 @@ class Reason(Code):
     # The camera
     INCOMPLETE_FRAME = "incomplete_frame", "a frame was incomplete"
     LOST_FRAMES = "lost_frames", "frames were lost"
+    UNKNOWN_AGE = "unknown_age", "a frame waited too long to say which sheet it shows"
     SILENCE = "silence", "the camera gave no frames"
     IO_ERROR = "io_error", "the camera's driver failed"
     ABSENT = "absent", "the camera was absent"

@@ -4,7 +4,8 @@ import json
 import re
 import signal
 import subprocess
-from contextlib import closing
+import time
+from contextlib import contextmanager
 
 import cv2
 import numpy as np
@@ -130,26 +131,63 @@ def health(port):
         return error.read().decode() if hasattr(error, "read") else ""
 
 
+class Plc:
+    """Names the sheet under the camera, and accepts every job."""
+
+    def __init__(self, socket):
+        self.socket, self.jobs = socket, {}
+
+    def talk(self, sheet_id):
+        self.socket.send_json({"type": "status", "belt": {"running": False, "sheet_id": sheet_id}})
+        while self.socket.poll(20):
+            if (message := json.loads(self.socket.recv_multipart()[0]))["type"] == "job":
+                self.jobs[message["plc_id"]] = message
+                self.socket.send_json({"type": "accepted", "sequence": message["sequence"]})
+        return True
+
+    def hold(self, sheet_id, seconds):
+        until_s = time.monotonic() + seconds
+        while time.monotonic() < until_s:
+            self.talk(sheet_id)
+
+
+@contextmanager
+def line_with_plc(folder, camera, port):
+    endpoint = f"ipc://{folder}/plc"
+    config = real_camera_config(folder, camera, port, f'plc = "id"\n[cutters.cutter]\nendpoint = "{endpoint}"')
+    with running("run", "--config", config) as run, zmq.Context() as context, context.socket(zmq.DEALER) as socket:
+        socket.linger = 0
+        socket.connect(endpoint)
+        plc = Plc(socket)
+        wait_for(lambda: plc.talk("") and problems(port) == set() and "waiting" in health(port))
+        yield run, plc
+
+
+def test_a_frame_that_waited_never_gets_the_next_sheets_id(tmp_path, camera):
+    data = tmp_path / "veneer-data"
+    with line_with_plc(tmp_path, camera, free_port()) as (run, plc):
+        process = next(child for child in psutil.Process(run.pid).children() if "camera" in child.cmdline())
+        plc.hold("A", 0.3)
+        process.suspend()
+        camera.serve(scene(1).picture)
+        plc.hold("A", 0.3)
+        plc.hold("B", 0.55)
+        process.resume()
+        wait_for(lambda: plc.talk("B") and stored(data))
+        camera.serve(scene(2).picture)
+        wait_for(lambda: plc.talk("B") and plc.jobs)
+    waited, following = stored(data)
+    assert (waited.outcome, waited.reason, waited.identity.plc_id) == ("not_inspected", "unknown_age", None)
+    assert {name: job["sheet_id"] for name, job in plc.jobs.items()} == {"B": following.sheet_id}
+
+
 def test_a_plc_names_each_sheet_observing_sends_no_punch_and_lens_dirt_is_found(tmp_path, camera):
-    port, data, endpoint = free_port(), tmp_path / "veneer-data", f"ipc://{tmp_path}/plc"
-    config = real_camera_config(tmp_path, camera, port, f'plc = "id"\n[cutters.cutter]\nendpoint = "{endpoint}"')
-    with running("run", "--config", config), zmq.Context() as context, closing(context.socket(zmq.DEALER)) as plc:
-        plc.linger, jobs = 0, {}
-        plc.connect(endpoint)
-
-        def talk(sheet_id):
-            plc.send_json({"type": "status", "belt": {"running": False, "sheet_id": sheet_id}})
-            while plc.poll(20):
-                if (message := json.loads(plc.recv_multipart()[0]))["type"] == "job":
-                    jobs[message["plc_id"]] = message
-                    plc.send_json({"type": "accepted", "sequence": message["sequence"]})
-            return True
-
-        wait_for(lambda: talk("") and problems(port) == set() and "waiting" in health(port))
+    port, data = free_port(), tmp_path / "veneer-data"
+    with line_with_plc(tmp_path, camera, port) as (_, plc):
+        talk, jobs = plc.talk, plc.jobs
         names = ["../../etc/<b>1", "B", "C", "D", "D"]
         for count, name in enumerate(names, 1):
-            for _ in range(12):
-                talk(name)
+            plc.hold(name, 0.3)
             picture = with_speck(scene(1, flaws_per_sheet=0).picture)
             camera.serve(np.ascontiguousarray(picture))
             wait_for(lambda name=name, count=count: talk(name) and len(stored(data)) == count)

@@ -1,6 +1,7 @@
 import pytest
 
 import configs
+from camera.calibration.model import Calibration
 from line_service.config.settings import load_settings
 
 
@@ -27,6 +28,7 @@ def test_variables_override_the_file_and_paths_count_from_it(tmp_path, monkeypat
         ("travel_s = nan", "travel_s"),
         ('shifts.time_zone = "Mars/Olympus"', "shifts.time_zone"),
         ("cutters.a.punch = true", "needs camera.plc or an encoder"),
+        ('cutters.a.punch = true\ncamera.plc = "id"', "sees one sheet several times"),
         ("", "is empty"),
         ("workers = 1", "a real camera needs camera.calibration"),
         ('camera.mm_per_px = 1\nproducts.a.recipe = "en-635"', "did you mean 'en-635-2'"),
@@ -48,3 +50,14 @@ def test_check_tries_each_part(veneer, tmp_path, camera):
         and "weights run on" in result.out
         and "GB free" in result.out
     )
+
+
+def test_products_cannot_measure_from_another_side_than_the_cutter_was_calibrated_from(tmp_path):
+    calibration = Calibration(mm_per_px=0.686, sheet_to_cutter=((1, 0, 25), (0, 1, 40)))
+    (tmp_path / "c.json").write_text(calibration.model_dump_json())
+    text = 'camera.calibration = "c.json"\nproducts.a.datum = "left"\nproducts.b.datum = "{}"'
+    (config := tmp_path / "line.toml").write_text(text.format("left"))
+    load_settings(config).check_products()
+    config.write_text(text.format("right"))
+    with pytest.raises(configs.UserError, match="same datum"):
+        load_settings(config).check_products()
