@@ -77,14 +77,14 @@ tests:
         eval_time: 70m
         exp_samples: []
 
-  - name: a controller that dies in use alerts
+  - name: a controller that dies in use alerts for as long as it is down
     interval: 1m
     input_series:
-      - { series: 'up{process="controller"}', values: 1x10 0x20 }
+      - { series: 'up{process="controller"}', values: 1x10 0x200 }
       - { series: 'veneer_line_in_use', values: 1x10 }
     promql_expr_test:
       - expr: count by (alertname) (ALERTS{alertstate="firing"})
-        eval_time: 14m
+        eval_time: 200m
         exp_samples:
           - { labels: '{alertname="ControllerDown"}', value: 1 }
 

@@ -5,7 +5,7 @@ groups:
       - alert: ControllerDown
         expr: >-
           (absent(up{process="controller"} == 1) or time() - veneer_survey_timestamp_seconds > 15)
-          and on () max_over_time(veneer_line_in_use[30m]) == 1
+          and on () last_over_time(veneer_line_in_use[30d]) == 1
         for: 30s
         labels: { severity: stop }
         annotations:

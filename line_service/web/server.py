@@ -1,4 +1,5 @@
-"""Serves the page and `/metrics` from a thread beside the controller's loop."""
+"""Serves on_loopback = keys_for(settings.web.url, settings.keys) is None
+the page and `/metrics` from a thread beside the controller's loop."""
 
 import socket
 import threading
@@ -22,7 +23,8 @@ from line_service.web.guard import Guard
 def make_app(settings: Settings, health: Callable[[], Health], registry: CollectorRegistry) -> FastAPI:
     app = FastAPI(openapi_url=None)
     app.state.settings, app.state.health = settings, health
-    app.middleware("http")(Guard(keys_for(settings.web.url, settings.keys)))
+    on_loopback = keys_for(settings.web.url, settings.keys) is None
+    app.middleware("http")(Guard(settings.keys, on_loopback))
     app.include_router(pages.router)
     app.include_router(actions.router)
     (settings.data_dir / "pictures").mkdir(exist_ok=True)

@@ -47,23 +47,17 @@ def test_without_keys_it_refuses_to_start(tmp_path, line):
 def test_the_page_wants_its_password_or_its_own_name(tmp_path):
     password = make_keys(tmp_path / "keys")
     connect(tmp_path, create=True).close()
-    public, private = (
-        TestClient(
-            make_app(
-                Settings(data_dir=tmp_path, keys=tmp_path / "keys", web={"host": host}), Health, CollectorRegistry()
-            ),
-            base_url="http://mill.test",
-        )
-        for host in ("0.0.0.0", "127.0.0.1")
-    )
-    assert [public.get("/history", auth=auth).status_code for auth in (None, ("a", "wrong"), ("a", password))] == [
-        401,
-        401,
-        200,
-    ]
-    assert [
-        private.get("/history", headers={"host": host}).status_code for host in ("mill.test", "localhost:8750")
-    ] == [403, 200]
+
+    def statuses(path, name, auths=(None,), **settings):
+        app = make_app(Settings(data_dir=tmp_path, **settings), Health, CollectorRegistry())
+        return [TestClient(app, base_url=f"http://{name}").get(path, auth=auth).status_code for auth in auths]
+
+    keyed = {"keys": tmp_path / "keys", "auths": (None, ("a", "wrong"), ("a", password))}
+    for path in "/history", "/metrics":
+        assert statuses(path, "mill.test", web={"host": "0.0.0.0"}, **keyed) == [401, 401, 200]
+    assert statuses("/history", "localhost:8750", **keyed) == [401, 401, 200]
+    assert statuses("/metrics", "localhost:8750", **keyed) == [200, 200, 200]
+    assert (statuses("/history", "mill.test"), statuses("/history", "localhost:8750")) == ([403], [200])
     assert password not in "".join(file.read_text("latin-1") for file in (tmp_path / "keys").rglob("*.*"))
 
 
