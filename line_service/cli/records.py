@@ -42,7 +42,7 @@ def report(
 def regrade(
     data_dir: DataDir,
     recipe: Annotated[str, typer.Option(help="The recipe to try.")],
-    dies: str = "ovals",
+    dies: Annotated[str | None, typer.Option(help="By default, those that each sheet had.")] = None,
     product: Annotated[str | None, typer.Option(help="Only this product's sheets.")] = None,
     last: Annotated[int, typer.Option(min=1, help="Of the latest sheets.")] = 2000,
     as_json: Json = False,
@@ -54,7 +54,7 @@ def regrade(
 
     rules = Recipe.load(recipe)
     warn(rules.warnings())
-    conclude_table(regrade(data_dir, rules, Patcher.load(dies), product, last), as_json)
+    conclude_table(regrade(data_dir, rules, Patcher.load(dies) if dies else None, product, last), as_json)
 
 
 @app.command()

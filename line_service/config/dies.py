@@ -9,7 +9,7 @@ from shapely import Polygon
 
 import configs
 from configs import Table, UserError
-from line_service.domain.base import Point
+from line_service.domain.base import Point, digest
 
 
 class Die(Table):
@@ -59,6 +59,10 @@ class Patcher(Table):
         if len({die.name for die in self.dies}) < len(self.dies):
             raise UserError("two dies have the same name")
         return self
+
+    @property
+    def id(self) -> str:
+        return digest(self.model_dump_json().encode())[:12]
 
     @classmethod
     def load(cls, name: str | Path) -> Self:

@@ -75,7 +75,7 @@ class Product(Frozen):
         return {
             "recipe": self.recipe.name,
             "recipe_id": digest(self.recipe.model_dump_json().encode())[:12],
-            "dies_id": digest(self.patcher.model_dump_json().encode())[:12],
+            "dies_id": self.patcher.id,
             "detector": self.detector[:12],
             "inpainter": self.inpainter[:12],
             "calibration": self.calibration.id,

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import configs
 from configs import UserError
 from line_service.config.dies import Patcher
 from line_service.config.recipe import Recipe
@@ -13,10 +14,16 @@ from line_service.store import sheets
 from line_service.store.database import connect
 
 
-def regrade(data_dir: Path, recipe: Recipe, patcher: Patcher, product: str | None, count: int) -> Movement:
-    """Of the last `count` sheets, those that were inspected."""
+def regrade(data_dir: Path, recipe: Recipe, patcher: Patcher | None, product: str | None, count: int) -> Movement:
+    """Of the last `count` sheets, those that were inspected. With no `patcher`, each has the dies that it had."""
+    shipped = {each.id: each for each in map(Patcher.load, configs.shipped("dies"))}
     pairs = (
-        (sheet, Record.of(judge(_findings(sheet, geometry), recipe, patcher), sheet_id=sheet.sheet_id))
+        (
+            sheet,
+            Record.of(
+                judge(_findings(sheet, geometry), recipe, patcher or _own(sheet, shipped)), sheet_id=sheet.sheet_id
+            ),
+        )
         for sheet in sheets.latest(connect(data_dir), count)
         if product in (None, sheet.product) and (geometry := sheet.geometry)
     )
@@ -24,6 +31,12 @@ def regrade(data_dir: Path, recipe: Recipe, patcher: Patcher, product: str | Non
     if not table["now"]:
         raise UserError("no inspected sheets to regrade")
     return table
+
+
+def _own(sheet: Record, shipped: dict[str, Patcher]) -> Patcher:
+    if patcher := shipped.get(sheet.made_with["dies_id"]):
+        return patcher
+    raise UserError(f"sheet {sheet.sheet_id} was planned with dies of your own: name their file with --dies")
 
 
 def _findings(sheet: Record, geometry: Geometry) -> Findings:

@@ -40,7 +40,7 @@ class Promoter:
         check_sound(candidate, self.product)
         if not test:
             return Proof(candidate, {}, {})
-        return Proof(candidate, scores_on(self._running(), test), scores_on(candidate, test))
+        return Proof(candidate, scores_on(self._running(), test), scores_on(candidate, test, unseen=True))
 
     def compare(self, proof: Proof) -> dict[str, Scores]:
         """The proof's figures, and what each detector makes of the stored sheets."""

@@ -21,6 +21,7 @@ from line_service.inspection.stitching import Picture
 from line_service.retraining.collect import KeptSheet
 from line_service.retraining.datasets import LabelledFolders
 from models.bundle import Bundle
+from models.data.dataset import Dataset
 from models.data.pictures import read_rgb
 from models.detection.detector import Detector
 from models.detection.region import Box
@@ -62,13 +63,22 @@ def _chances_by_box(detector: Detector, picture: NDArray[np.uint8]) -> dict[Box,
     return {finding.region.box: np.append(finding.chances, finding.peak) for finding in detector.findings(picture)}
 
 
-def scores_on(bundle: Bundle, test: LabelledFolders) -> Scores:
+def scores_on(bundle: Bundle, test: LabelledFolders, unseen: bool = False) -> Scores:
+    """With `unseen`, a test set that the bundle was trained on is refused."""
     detector = Detector.load(bundle, best_device())
     data = test.load(detector.settings.mm_per_px, detector.settings.classes).for_testing()
     if not any(sample.labels for sample in data.samples):
         raise UserError("the test set holds no labelled defect, so it proves nothing")
+    if unseen:
+        _refuse_training_pictures(bundle, data)
     calls = [detector.detect(sample.picture, sample.colour) for sample in data.samples]
     return summary(data, calls, detector.settings.mm_per_px)
+
+
+def _refuse_training_pictures(bundle: Bundle, test: Dataset) -> None:
+    seen = {sample.name for run in bundle.manifest.history for sample in test.among(run.get("picture_checksums", ""))}
+    if seen:
+        raise UserError(f"the candidate was trained on {len(seen)} of the test pictures, such as {min(seen)}")
 
 
 def write_evaluation(bundle: str, test: LabelledFolders, out: Path) -> Scores:

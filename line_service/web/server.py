@@ -1,5 +1,4 @@
-"""Serves on_loopback = keys_for(settings.web.url, settings.keys) is None
-the page and `/metrics` from a thread beside the controller's loop."""
+"""Serves the page and `/metrics` from a thread beside the controller's loop."""
 
 import socket
 import threading

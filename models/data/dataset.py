@@ -1,5 +1,6 @@
 """Data sets. Labels stay in memory; pictures are read as they are needed, so a set may be larger than memory."""
 
+import base64
 import re
 import zlib
 from collections.abc import Callable, Mapping, Sequence
@@ -13,7 +14,7 @@ from numpy.typing import NDArray
 
 from configs import UserError
 from models.data.formats import Item, find_items
-from models.data.formats.common import MOST_CLASSES
+from models.data.formats.common import MOST_CLASSES, is_background
 from models.data.pictures import read_rgb
 from models.detection.preprocessing import DetectorInput
 from models.detection.region import Region, components
@@ -124,6 +125,15 @@ class Dataset:
             "crc32": zlib.crc32(repr(facts).encode()),
         }
 
+    def packed_checksums(self) -> str:
+        """Of its pictures, as text for a bundle's history, by which `among` knows them again."""
+        return base64.b64encode(np.array([sample.checksum for sample in self.samples], "<u4").tobytes()).decode()
+
+    def among(self, packed_checksums: str) -> list[Sample]:
+        """Those of its samples that another data set held too, under whatever name."""
+        checksums = set(np.frombuffer(base64.b64decode(packed_checksums), "<u4").tolist())
+        return [sample for sample in self.samples if sample.checksum in checksums]
+
     def part(self, split: str) -> "Dataset":
         """The samples of "train", "val" or "test"."""
         return Dataset(self.classes, [sample for sample in self.samples if sample.split == split])
@@ -149,7 +159,7 @@ class Dataset:
 
 def class_name(given: str) -> str:
     """ "Dead Knot" and "dead-knot" are both dead_knot."""
-    return re.sub(r"[\s-]+", "_", given.strip().lower())
+    return BACKGROUND if is_background(given) else re.sub(r"[\s-]+", "_", given.strip().lower())
 
 
 def load_readable(

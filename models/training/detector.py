@@ -70,7 +70,7 @@ def train_detector(
 
     bundle = None
     if run.leads:
-        history = [*history, entry | {"samples": samples}]
+        history = [*history, entry | {"samples": samples, "picture_checksums": data.packed_checksums()}]
         bundle = to_bundle(network, settings, history, data, val, run.device)
         bundle.save(out)
     run.finish()

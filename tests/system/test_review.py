@@ -1,5 +1,7 @@
 """A held sheet, from the camera to the person who grades it."""
 
+import json
+
 import pytest
 from playwright.sync_api import expect
 
@@ -51,3 +53,10 @@ def test_a_person_gives_a_held_sheet_its_grade(line, page, veneer):
     page.get_by_role("link", name=record.sheet_id).click()
     expect(page.locator("#sheet")).to_contain_text(record.reason.words)
     expect(page.locator("#sheet .doubt").first).to_be_visible()
+
+    page.get_by_role("button", name="Grade II", exact=True).click()
+    expect(page.locator("#sheet")).to_contain_text("A person gave it grade II")
+    listed = [json.loads(each) for each in veneer("records", "--data-dir", line.data).out.splitlines()]
+    reviewed = next(each for each in listed if each["sheet_id"] == record.sheet_id)
+    assert (reviewed["outcome"], reviewed["review"]["grade"]) == ("review", "II")
+    assert query(line.data, f"SELECT grade_after FROM sheets WHERE sheet_id = '{record.sheet_id}'") == [("II",)]

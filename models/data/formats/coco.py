@@ -12,10 +12,14 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, ValidationError
 
 from configs import UserError, explain
-from models.data.formats.common import Item, Mask, Size, draw_label, split_of
+from models.data.formats.common import Item, Mask, Size, check_size, draw_label, split_of, turned_box
 
 _LISTING_NAMES = "instances", "result", "_annotations"
 _FEWEST_POLYGON_VALUES = 6
+
+
+class _Attributes(BaseModel, allow_inf_nan=False):
+    rotation: float = 0  # of a box, from CVAT
 
 
 class _Annotation(BaseModel, allow_inf_nan=False):
@@ -23,6 +27,7 @@ class _Annotation(BaseModel, allow_inf_nan=False):
     category_id: int
     bbox: tuple[float, float, float, float] | tuple[()] | None = None  # left, top, width, height
     segmentation: list[list[float]] | dict[str, Any] | None = None  # polygons, or run lengths
+    attributes: _Attributes | list[Any] | None = None
 
 
 class _RunLengths(BaseModel):
@@ -118,8 +123,7 @@ def _draw(
     listing: Path, entry: _Picture, annotations: list[_Annotation], categories: list[int], size: Size, doubts: list[str]
 ) -> Mask:
     height, width = size
-    if (entry.height or height, entry.width or width) != size:
-        raise UserError(f"its labels are for a picture of {entry.width} × {entry.height} px")
+    check_size((entry.height or height, entry.width or width), size)
     mask = np.zeros(size, np.uint8)
     for annotation in annotations:
         if annotation.category_id not in categories:
@@ -128,21 +132,22 @@ def _draw(
         if isinstance(annotation.segmentation, dict):
             mask[_decode_runs(listing, annotation.segmentation, size)] = value
         else:
-            for points in _outlines(listing, annotation.segmentation or [], annotation.bbox or ()):
+            for points in _outlines(listing, annotation.segmentation or [], annotation):
                 draw_label(mask, points, value, doubts)
     return mask
 
 
-def _outlines(listing: Path, polygons: list[list[float]], box: tuple[float, ...]) -> list[NDArray[np.float64]]:
-    """A label's polygons, or failing those its box's two corners."""
+def _outlines(listing: Path, polygons: list[list[float]], label: _Annotation) -> list[NDArray[np.float64]]:
+    """A label's polygons, or failing those the ellipse in its box."""
     polygons = [polygon for polygon in polygons if len(polygon) >= _FEWEST_POLYGON_VALUES]
     if any(len(polygon) % 2 for polygon in polygons):
         raise UserError(f"a polygon in {listing.name} has an odd number of values")
     if polygons:
         return [np.reshape(polygon, (-1, 2)) for polygon in polygons]
-    if box:
-        left, top, width, height = box
-        return [np.array([[left, top], [left + width, top + height]])]
+    if label.bbox:
+        left, top, width, height = label.bbox
+        rotation = label.attributes.rotation if isinstance(label.attributes, _Attributes) else 0
+        return [turned_box(np.array([[left, top], [left + width, top + height]]), rotation)]
     return []
 
 

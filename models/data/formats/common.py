@@ -62,16 +62,39 @@ def legend_lines(path: Path) -> list[str]:
     return lines
 
 
+def is_background(name: str) -> bool:
+    """Tools write it as `background`, `Background` or `_background_`."""
+    return name.strip(" _").lower() == "background"
+
+
+def check_size(labelled: Size, size: Size) -> None:
+    """Labels drawn on a picture of another size would lie on good wood."""
+    if labelled == size:
+        return
+    turned = ": the tool did not turn it as its EXIF says, so save it upright" if labelled == size[::-1] else ""
+    raise UserError(f"its labels are for a picture of {labelled[1]} × {labelled[0]} px{turned}")
+
+
+def turned_box(corners: NDArray[np.float64], clockwise_deg: float) -> NDArray[np.float64]:
+    """The ellipse that a box stands for, turned about its centre as CVAT does."""
+    centre, angle = corners.mean(0), np.radians(clockwise_deg)
+    rotation = np.array([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]])
+    return np.asarray(centre + (_ellipse_in(corners) - centre) @ rotation)
+
+
+def _ellipse_in(corners: NDArray[np.float64]) -> NDArray[np.float64]:
+    angles = np.linspace(0, 2 * np.pi, _ELLIPSE_POINTS)
+    circle = np.stack([np.cos(angles), np.sin(angles)], 1)
+    return np.asarray(corners.mean(0) + np.ptp(corners, axis=0) / 2 * circle)
+
+
 def draw_label(mask: Mask, points: NDArray[np.float64], value: int, doubts: list[str]) -> None:
     """`points` is (N, 2) x and y from the picture's corner. Two are a box, and stand for the ellipse in it."""
     height, width = mask.shape
     if (points < -_OUTSIDE_PX).any() or (points > (width + _OUTSIDE_PX, height + _OUTSIDE_PX)).any():
         doubts.append("a label lies outside the picture")
     if len(points) == 2:
-        angles = np.linspace(0, 2 * np.pi, _ELLIPSE_POINTS)
-        circle = np.stack([np.cos(angles), np.sin(angles)], 1)
-        radii = np.ptp(points, axis=0) / 2
-        points = points.mean(0) + radii * circle
+        points = _ellipse_in(points)
     from_centres = points.clip(-_FARTHEST_PX, _FARTHEST_PX) - 0.5  # OpenCV counts from the first pixel's centre
     fixed_point = (from_centres * 2**_SUBPIXEL_BITS).round().astype(np.int32)
     cv2.fillPoly(mask, [fixed_point], (value,), shift=_SUBPIXEL_BITS)

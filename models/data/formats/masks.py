@@ -9,11 +9,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from configs import UserError
-from models.data.formats.common import MOST_CLASSES, Item, Mask, Size, find_legend, legend_lines, split_of
+from models.data.formats.common import (
+    MOST_CLASSES,
+    Item,
+    Mask,
+    Size,
+    find_legend,
+    is_background,
+    legend_lines,
+    split_of,
+)
 from models.data.pictures import read_indices, read_whole
 
 _MASK_FOLDERS = {"masks", "SegmentationClass", "SegmentationObject"}
 _PICTURE_FOLDERS = {"images", "JPEGImages"}
+_WHITE = 255  # marks the one class of a black and white mask
 _LEGENDS = "classes.txt", "labelmap.txt", "_classes.csv"
 
 
@@ -51,10 +61,10 @@ def _pairing_key(root: Path, file: Path) -> tuple[str, ...]:
 def _read_legend(path: Path) -> _Legend:
     lines = legend_lines(path)
     if path.name == "classes.txt":
-        return _Legend(lines, [])
+        return _Legend(lines if len(lines) > 1 or is_background("".join(lines)) else ["background", *lines], [])
     try:
         return _cvat_legend(lines) if path.name == "labelmap.txt" else _roboflow_legend(lines)
-    except (ValueError, csv.Error):
+    except (ValueError, IndexError, csv.Error):
         raise UserError(
             f"{path} is not as its tool wrote it: each line after the first gives a class and its value"
         ) from None
@@ -63,7 +73,9 @@ def _read_legend(path: Path) -> _Legend:
 def _cvat_legend(lines: list[str]) -> _Legend:
     """From lines such as `dead_knot:200,0,0::`."""
     rows = [line.split(":") for line in lines if not line.startswith("#")]
-    rows.sort(key=lambda row: row[0] != "background")  # which must come first
+    rows.sort(key=lambda row: not is_background(row[0]))  # which must come first
+    if not is_background(rows[0][0]):
+        rows.insert(0, ["background", "0,0,0"])
     legend = _Legend([], [])
     for name, colour, *_ in rows:
         red, green, blue = map(int, colour.split(","))
@@ -86,6 +98,8 @@ def _read_mask(path: Path | None, legend: _Legend, size: Size, doubts: list[str]
     if mask.shape != size:
         raise UserError(f"its mask {path.name} is of another size")
     classes = len(legend.names)
+    if classes == 2 and not legend.colours:
+        mask = np.where(mask == _WHITE, 1, mask)
     if mask.max() >= classes:
         raise UserError(f"its mask {path.name} holds a value or colour that is not among the {classes} classes")
     return mask.astype(np.uint8)

@@ -43,7 +43,37 @@ def palette():
 RUNS = np.diff([0, *np.flatnonzero(np.diff((MASK == 1).ravel("F"))) + 1, MASK.size]).tolist()
 PACKED = rle.encode(np.asfortranarray(MASK == 1))["counts"].decode()
 NAMES = "\ufeffbackground\r\ndead_knot\r\ncrack\r\n"
+CVAT_XML = """<annotations><version>1.1</version><image id="0" name="a.png" width="160" height="200">
+    <box label="dead_knot" xtl="10" ytl="30" xbr="70" ybr="70" rotation="90"/><tag label="seen"/>
+    <polygon label="crack" points="100,120;110,120;110,180;100,180"/></image></annotations>"""
+VOC = """<annotation><filename>renamed.png</filename><size><width>160</width><height>200</height></size>
+    <object><name>dead_knot</name><bndbox><xmin>20</xmin><ymin>20</ymin><xmax>60</xmax><ymax>80</ymax></bndbox></object>
+    <object><name>crack</name><bndbox><xmin>99</xmin><ymin>118</ymin><xmax>111</xmax><ymax>182</ymax></bndbox></object>
+    </annotation>"""
+LABELME = {
+    "imagePath": "..\\pictures\\a.png",
+    "shapes": [
+        {"label": "_background_", "points": [[0, 150], [30, 190]], "shape_type": "rectangle"},
+        {"label": "dead knot", "points": [[60, 80], [20, 20]], "shape_type": "rectangle"},
+        {"label": "crack", "points": np.reshape(SPLIT, (-1, 2)).tolist(), "shape_type": "polygon"},
+    ],
+}
+TURNED = json.loads(coco("a.png", []))
+TURNED["annotations"][0] |= {"bbox": [10, 30, 60, 40], "attributes": {"occluded": False, "rotation": 90.0}}
+KINDS = "dead_knot\ncrack\n"
 LAYOUTS = {
+    "CVAT XML": {"images/a.png": WOOD, "annotations.xml": CVAT_XML},
+    "Pascal VOC": {"JPEGImages/a.png": WOOD, "Annotations/a.xml": VOC},
+    "labelme": {"pictures/a.png": WOOD, "json/a.json": json.dumps(LABELME)},
+    "COCO with a turned box": {"a.png": WOOD, "instances.json": json.dumps(TURNED)},
+    "YOLO beside its pictures": {"a.png": WOOD, "a.txt": YOLO, "classes.txt": KINDS},
+    "YOLO in Labels": {"Images/a.png": WOOD, "Labels/a.TXT": YOLO, "Labels/classes.txt": KINDS},
+    "YOLO in a misnamed split": {"images/train/a.png": WOOD, "labels/training/a.txt": YOLO, "classes.txt": KINDS},
+    "CVAT masks with a capital": {
+        "JPEGImages/a.png": WOOD,
+        "SegmentationClass/a.png": palette().convert("RGB"),
+        "labelmap.txt": "dead_knot:200,0,0::\nBackground:0,0,0::\ncrack:0,200,0::\n",
+    },
     "grey masks": {"images/a.PNG": WOOD, "masks/a.png": MASK, "classes.txt": NAMES},
     "palette masks": {"images/a.png": WOOD, "masks/a.png": palette(), "classes.txt": NAMES},
     "CVAT masks": {
@@ -96,10 +126,42 @@ def write(folder, files):
 
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_every_tools_layout_gives_the_same_labels(tmp_path, layout):
-    data = load([write(tmp_path, LAYOUTS[layout])])
+    data = load([write(tmp_path, LAYOUTS[layout])], ["background", "dead_knot"])
     assert data.classes == ["background", "dead_knot", "crack"]
     (sample,) = data.samples
     assert len(sample.labels) == 2 and (sample.mask != MASK).sum() < 0.1 * np.count_nonzero(MASK)
+
+
+@pytest.mark.parametrize(
+    ("files", "message"),
+    [
+        ({"boxes.csv": "file;kind;x;y;w;h\na.png;knot;20;20;40;60"}, "not read: boxes.csv"),
+        ({"boxes.txt": "a.png 20,20,60,80,0"}, "not read: boxes.txt"),
+        ({"ann/a.json": '{"objects": [{"points": [[20, 20], [60, 80]]}]}'}, "not read: ann/a.json"),
+        ({"boxes.xlsx": "PK"}, "not read: boxes.xlsx"),
+        ({"a.txt": YOLO}, "to name their classes"),
+        ({"labels/a_jpg.txt": YOLO, "classes.txt": KINDS}, "which picture .*a_jpg.txt"),
+        ({"annotations.xml": CVAT_XML.replace("polygon", "polyline")}, "has a polyline"),
+        ({"annotations.xml": CVAT_XML.replace("a.png", "b.png")}, "b.png, which is not in"),
+        ({"a.xml": VOC[:99]}, "a.xml is not Pascal VOC"),
+        ({"instances.json": coco("a.png", []).replace('160, "height": 200', '200, "height": 160')}, "EXIF"),
+    ],
+)
+def test_labels_that_are_not_read_are_refused(tmp_path, files, message):
+    with pytest.raises(UserError, match=message):
+        load([write(tmp_path, {"a.png": WOOD} | files)])
+
+
+def test_notes_beside_clear_wood_are_not_labels(tmp_path):
+    notes = {"README.txt": "Scanned 2027-01-04 at 0.686 mm/px", "train.txt": "a.png\n", "from.csv": "a.png,CC0,2048"}
+    assert load([write(tmp_path, {"a.png": WOOD} | notes)]).samples[0].labels == []
+
+
+@pytest.mark.parametrize("legend", ["background\nknot", "knot"])
+def test_a_black_and_white_mask_is_of_the_one_class(tmp_path, legend):
+    files = {"images/a.png": WOOD, "masks/a.png": np.uint8(MASK == 1) * 255, "classes.txt": legend}
+    data = load([write(tmp_path, files)])
+    assert [data.classes[label.kind] for label in data.samples[0].labels] == ["knot"]
 
 
 def test_classes_are_renamed_dropped_and_added(tmp_path):

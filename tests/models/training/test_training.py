@@ -6,6 +6,7 @@ import sys
 import pytest
 from safetensors.torch import load
 
+import configs
 from camera.simulator.dataset import write_sample
 from models.bundle import Bundle
 from tests.helpers import VENEER, free_port, scene, wait_for
@@ -17,6 +18,7 @@ from pathlib import Path
 
 from line_service.cli import main
 from models.inpainting.global_local import GlobalLocal
+import configs
 
 forward = GlobalLocal.forward
 
@@ -53,6 +55,11 @@ def test_fine_tuning_takes_a_new_class_through_to_a_recipe_and_a_report(veneer, 
     assert list((tmp_path / "bundle.training" / "curves").rglob("events.*"))
     assert stored_names(Bundle.open(bundle, "detector")) == stored_names(Bundle.open("detector", "detector"))
     assert list(manifest.history[-1]["samples"]) == ["scan", "look"]
+    rules = configs.locate("recipes", "patch-all").read_text().replace('"resin"', '"resin", "bark_pocket"')
+    (tmp_path / "r.toml").write_text(rules)
+    (line := tmp_path / "line.toml").write_text('camera.source = "simulator"\nproducts.a.recipe = "r.toml"')
+    refused = veneer("models", "promote", bundle, "--config", line, "--data", sheets, status=2)
+    assert "was trained on 7 of the test pictures" in refused.err
 
     scores = veneer(
         "evaluate", "--data", sheets, "--detector", bundle, "--out", tmp_path / "r.html", "--json", *renamed
