@@ -32,6 +32,8 @@ gpu: install
 	$(BIN)/pytest -q tests/gpu
 	$(BIN)/python -m benchmarks --data $(DATA) detection inpainting line
 
-# Pins what is installed. CUDA's own packages follow torch's pin, and differ by platform.
+# Pins what is installed. CUDA's own packages follow torch's pin, and differ by platform. The pinned genicam has
+# the simulator that the tests need, but no wheel for other platforms, which get a later one.
 lock:
-	$(BIN)/pip list --format=freeze --exclude-editable | grep -Eiv '^(pip|setuptools|nvidia|cuda|triton)' | sed 's/+cpu//' > requirements.lock
+	$(BIN)/pip list --format=freeze --exclude-editable | grep -Eiv '^(pip|setuptools|nvidia|cuda|triton)' \
+		| sed -e 's/+cpu//' -e '/^genicam==/s/$$/; platform_machine == "x86_64" and python_version < "3.14"/' > requirements.lock

@@ -134,11 +134,21 @@ def check(config: Config) -> None:
 
 
 @app.command()
-def keys(out: Out) -> None:
+def keys(
+    out: Out,
+    address: Annotated[
+        list[str] | None, typer.Option(help="An address or name by which a PLC reaches OPC UA. Repeat for each.")
+    ] = None,
+    renew_opcua: Annotated[bool, typer.Option("--renew-opcua", help="Make only OPC UA's certificate anew.")] = False,
+) -> None:
     """Make the keys that listening beyond this machine needs."""
-    from line_service.transport.keys import make_keys
+    from line_service.transport.keys import make_certificate, make_keys
 
-    print(f"The page's password, which is not stored: {make_keys(out)}")
+    if renew_opcua:
+        make_certificate(out, address or [])
+        print(f"Have each PLC trust {out / 'opcua.der'}, and then restart the controller.")
+    else:
+        print(f"The page's password, which is not stored: {make_keys(out, address or [])}")
 
 
 @app.command()

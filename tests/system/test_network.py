@@ -5,6 +5,7 @@ import subprocess
 import sys
 
 import pytest
+from cryptography import x509
 from fastapi.testclient import TestClient
 from prometheus_client import CollectorRegistry
 
@@ -59,6 +60,20 @@ def test_the_page_wants_its_password_or_its_own_name(tmp_path):
     assert statuses("/metrics", "localhost:8750", **keyed) == [200, 200, 200]
     assert (statuses("/history", "mill.test"), statuses("/history", "localhost:8750")) == ([403], [200])
     assert password not in "".join(file.read_text("latin-1") for file in (tmp_path / "keys").rglob("*.*"))
+
+
+def test_the_opcua_certificate_names_its_addresses_and_is_renewed_alone(veneer, tmp_path):
+    def files():
+        return {file.name: file.read_bytes() for file in tmp_path.rglob("*.*")}
+
+    assert "neither" in veneer("keys", "--out", tmp_path, "--address", "opc.tcp://line:4840", status=2).err
+    veneer("keys", "--out", tmp_path)
+    before = files()
+    veneer("keys", "--out", tmp_path, "--renew-opcua", "--address", "10.0.0.1", "--address", "line.mill.test")
+    assert [name for name, content in files().items() if content != before[name]] == ["opcua.der"]
+    certificate = x509.load_der_x509_certificate(files()["opcua.der"])
+    names = certificate.extensions.get_extension_for_class(x509.SubjectAlternativeName).value
+    assert {"10.0.0.1", "line.mill.test", "urn:veneer-line:controller"} <= {str(name.value) for name in names}
 
 
 def test_a_worker_joins_from_another_namespace_only_with_the_right_key(tmp_path):
