@@ -55,6 +55,8 @@ class Controller:
             dispatcher = Dispatcher(name, cutter, link, database, settings.data_dir, self.metrics)
             dispatcher.recover(time.monotonic(), settings.travel_s)
             self._cutters.append(dispatcher)
+        # A sheet whose job went to an observer would pass unpunched.
+        self._takers = [cutter for cutter in self._cutters if cutter.settings.punch] or self._cutters
         self._recent: deque[tuple[float, StoredSheet]] = deque(maxlen=10)
         self._failures: dict[str, tuple[float, str]] = {}  # by problem: when it last came, and its cause
         self._checked_s = 0.0
@@ -83,12 +85,13 @@ class Controller:
             self._store_settled(now_s)
 
         alive = [cutter for cutter in self._cutters if cutter.alive(now_s)]
-        hold_infeed = all(cutter.workload.full for cutter in alive or self._cutters)
+        takers_alive = [cutter for cutter in self._takers if cutter in alive]
+        hold_infeed = all(cutter.workload.full for cutter in takers_alive or self._takers)
         for cutter in self._cutters:
             with self._surviving("link_failing"):
                 cutter.turn(now_s, hold_infeed, self._catalogue.choices.void_through)
         belt = next((cutter.belt for cutter in alive if cutter.belt), None)
-        stations.pulse(now_s, bool(alive), hold_infeed, belt)
+        stations.pulse(now_s, bool(takers_alive), hold_infeed, belt)
 
         if now_s - self._checked_s > _HEALTH_EVERY_S:
             self._checked_s = now_s
@@ -123,7 +126,7 @@ class Controller:
 
     def _store_settled(self, now_s: float) -> None:
         while entry := self._stations.core.settled():
-            cutter = min(self._cutters, key=lambda each: (not each.alive(now_s), each.workload))
+            cutter = min(self._takers, key=lambda each: (not each.alive(now_s), each.workload))
             sheet = self._ledger.store(entry, self._catalogue.by_key[entry.product], cutter, now_s)
             self._stations.core.stored()
             if sheet:
