@@ -1,6 +1,7 @@
 """Drains one cutter's outbox in belt order, and stores what the cutter did."""
 
 import math
+import time
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -59,10 +60,12 @@ class Dispatcher:
         self._beat_s = 0.0
 
     def recover(self, now_s: float, travel_s: float) -> None:
-        """The cutter may have any job that was open. Offering one again is safe: it knows each by its sheet."""
+        """The cutter may have any job that was open. Each has only what is left of its time, by the wall clock."""
         for job, accepted in jobs.still_open(self._database, self.name):
-            patience_s = self.settings.report_s if accepted else travel_s
-            self._open[job.sequence] = _OpenJob(job, now_s + patience_s, accepted, offered_s=-math.inf)
+            age_s = time.time() - job.captured_at.timestamp()
+            allowed_s = travel_s + self.settings.report_s if accepted else travel_s
+            left_s = allowed_s - age_s if age_s >= 0 else -math.inf  # a clock that was set back tells no age
+            self._open[job.sequence] = _OpenJob(job, now_s + left_s, accepted, offered_s=-math.inf)
 
     def alive(self, now_s: float) -> bool:
         return now_s - self._heard_s < _ALIVE_S
@@ -133,3 +136,4 @@ class Dispatcher:
         entry = self._open.get(report.sequence)
         if entry and entry.job.sheet_id == report.sheet_id:
             del self._open[report.sequence]
+            self._link.withdraw(report.sequence)

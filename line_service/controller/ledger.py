@@ -50,7 +50,8 @@ class Ledger:
             elif not sheets.exists(self._database, sighting.identity.sheet_id):
                 sheet, sequence = self._add_sheet(entry, product, at, allocator if punching else PlugAllocator([]))
                 if sheet.graded:
-                    job = make_job(sheet, sequence, product, punching)
+                    valid_s = self._settings.travel_s + cutter.settings.report_s
+                    job = make_job(sheet, sequence, product, punching, valid_s)
                     jobs.add(self._database, cutter.name, job)
             state.write(self._database, bookmark)
         self.bookmark = bookmark

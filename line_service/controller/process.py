@@ -5,6 +5,7 @@ import time
 from collections import deque
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
+from datetime import UTC, datetime
 
 import structlog
 
@@ -22,7 +23,7 @@ from line_service.monitoring.health import Health
 from line_service.monitoring.metrics import Metrics
 from line_service.runtime.locks import lock
 from line_service.runtime.service import Service
-from line_service.store import pictures, stock
+from line_service.store import numbering, pictures, stock
 from line_service.store.catalogue import Catalogue
 from line_service.store.database import StoreUnavailable, connect
 
@@ -42,6 +43,7 @@ class Controller:
         self._settings = settings
         resources.enter_context(lock(settings.data_dir, "controller"))
         self._database = database = resources.enter_context(closing(connect(settings.data_dir, create=True)))
+        numbering.skip_ahead(database, datetime.now(UTC))
         self.metrics = Metrics(settings)
         self.health = Health()
         self._catalogue = Catalogue(settings, database)

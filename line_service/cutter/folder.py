@@ -41,6 +41,9 @@ class FolderLink:
             staged.rename(self._folder / "jobs" / name)
         self._accepted.append(Accepted(sequence=job.sequence))
 
+    def withdraw(self, sequence: int) -> None:
+        """A job that is written is accepted, and is the cutter's until it reports."""
+
     def signal(self, signals: Signals) -> None:
         partial = self._folder / ".staging" / "signals.json"
         partial.write_text(signals.model_dump_json())

@@ -1,5 +1,7 @@
 """From a stored sheet to its job, in the cutter's own frame."""
 
+from datetime import timedelta
+
 import numpy as np
 
 from camera.geometry import Affine, apply_affine
@@ -10,7 +12,7 @@ from line_service.domain.job import Job, Punch
 from line_service.domain.record import StoredSheet
 
 
-def make_job(sheet: StoredSheet, sequence: int, product: Product, punching: bool) -> Job:
+def make_job(sheet: StoredSheet, sequence: int, product: Product, punching: bool, valid_s: float) -> Job:
     """For a graded sheet. A cutter that only observes is sent no punches."""
     to_cutter = np.array(product.calibration.sheet_to_cutter)
     return Job(
@@ -25,6 +27,7 @@ def make_job(sheet: StoredSheet, sequence: int, product: Product, punching: bool
         observe=not punching,
         simulated=sheet.simulated,
         captured_at=sheet.captured_at,
+        expires_at=sheet.captured_at + timedelta(seconds=valid_s),
         recipe_id=sheet.made_with["recipe_id"],
         configuration_id=product.name,
         punches=[_punch(patch, to_cutter) for patch in sheet.patches] if punching else [],

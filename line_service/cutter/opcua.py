@@ -32,7 +32,7 @@ _OURS: dict[str, tuple[Any, Any]] = {
     **dict.fromkeys(["Sequence", "PositionMm", "Heartbeat", "VoidThrough", "ReportStored"], _COUNT),
     **dict.fromkeys(["SheetSizeMm", "PunchXMm", "PunchYMm", "PunchAngleDeg"], (_TYPES.Double, [])),
     "ResultState": (_TYPES.Int32, 0),
-    "CreationTime": (_TYPES.DateTime, datetime.fromtimestamp(0, UTC)),
+    **dict.fromkeys(["CreationTime", "ExpiryTime"], (_TYPES.DateTime, datetime.fromtimestamp(0, UTC))),
     "PunchDie": (_TYPES.String, []),
     "Templates": (_TYPES.ByteString, []),
 }
@@ -44,6 +44,7 @@ _THEIRS: dict[str, tuple[Any, Any]] = {
     "ReportPunched": (_TYPES.Int32, []),
 }
 _COMPLETED = 1  # OPC 40100's result state
+_NEVER = datetime.max.replace(tzinfo=UTC)
 
 logging.getLogger("asyncua").setLevel(logging.CRITICAL)
 
@@ -116,6 +117,7 @@ class OpcuaLink:
             IsSimulated=job.simulated,
             ResultState=_COMPLETED,
             CreationTime=job.captured_at,
+            ExpiryTime=job.expires_at or _NEVER,
             ResultContent=job.model_dump_json(),
             Grade=job.grade or "",
             SheetSizeMm=list(job.size_mm),
@@ -126,6 +128,11 @@ class OpcuaLink:
             Templates=[templates.get(punch.template or "", b"") for punch in job.punches],
         )
         self._write(ResultValid=True)
+
+    def withdraw(self, sequence: int) -> None:
+        if sequence == self._shown:
+            self._write(ResultValid=False)
+            self._shown = 0
 
     def signal(self, signals: Signals) -> None:
         self._write(Heartbeat=signals.beat, HoldInfeed=signals.hold_infeed, VoidThrough=signals.void_through)
@@ -145,8 +152,7 @@ class OpcuaLink:
                 heard.append(status)
         if self._shown and values["Acknowledge"] == self._shown:
             heard.append(Accepted(sequence=self._shown))
-            self._write(ResultValid=False)
-            self._shown = 0
+            self.withdraw(self._shown)
         if values["ReportSequence"] not in (0, self._confirmed):
             with suppress(ValidationError):
                 punched = values["ReportPunched"] or []

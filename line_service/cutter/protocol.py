@@ -53,6 +53,9 @@ class Link(Protocol):
 
     def offer(self, job: Job, templates: dict[str, bytes]) -> None: ...
 
+    def withdraw(self, sequence: int) -> None:
+        """The job is closed, so it must not stay on offer."""
+
     def signal(self, signals: Signals) -> None: ...
 
     def poll(self) -> list[FromCutter]: ...

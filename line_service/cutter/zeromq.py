@@ -19,6 +19,9 @@ class ZeromqLink:
     def offer(self, job: Job, templates: dict[str, bytes]) -> None:
         self._send(job, [templates.get(punch.template or "", b"") for punch in job.punches])
 
+    def withdraw(self, sequence: int) -> None:
+        """Nothing stays on offer between messages."""
+
     def signal(self, signals: Signals) -> None:
         self._send(signals, [])
 

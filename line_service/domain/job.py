@@ -33,7 +33,7 @@ class Job(Frozen):
 
     type: Literal["job"] = "job"
     version: Literal[1] = 1
-    sequence: JobSequence = Field(description="Rises in belt order")
+    sequence: JobSequence = Field(description="Rises in belt order, with gaps, and is never issued again")
     sheet_id: str
     plc_id: str | None = Field(description="If given, the sheet is the one with this id")
     position_mm: int = Field(description="Otherwise it is the one that passed the camera at this belt position")
@@ -44,6 +44,7 @@ class Job(Frozen):
     observe: bool = Field(description="The link is only observing, so the punches were left out")
     simulated: bool = Field(description="Not from a real camera: a real machine must refuse it")
     captured_at: datetime
+    expires_at: datetime | None = Field(None, description="Begin no sheet after this: report its job as expired")
     recipe_id: str
     configuration_id: str
     punches: list[Punch]

@@ -3,6 +3,7 @@
 import json
 import time
 from collections import deque
+from datetime import UTC, datetime
 
 import shapely
 
@@ -114,6 +115,8 @@ class CutterSimulator:
             job, sheet_id = self._queue[0]
             if job.sequence <= self._void_through:
                 self._finish(job, "partial" if self._punched else "voided", punched=self._punched)
+            elif not self._punched and job.expires_at and datetime.now(UTC) > job.expires_at:
+                self._finish(job, "expired", "past its expiry")
             elif not self._punched and (objection := self._objection(job)):
                 self._finish(job, "refused", objection)
             elif len(self._punched) == len(job.punches):

@@ -56,7 +56,9 @@ def between(database: Database, first: int = 0, last: int = _LAST) -> Iterator[t
 
 def latest(database: Database, count: int) -> Iterator[StoredSheet]:
     """In belt order."""
-    return (sheet for _, sheet in between(database, last_sequence(database) - count + 1))
+    query = "SELECT coalesce(min(sequence), 0) FROM (SELECT sequence FROM sheets ORDER BY sequence DESC LIMIT ?)"
+    (first,) = database.execute(query, [count]).fetchone()
+    return (sheet for _, sheet in between(database, first))
 
 
 def search(

@@ -8,8 +8,8 @@ from typing import TypeVar
 from pydantic import BaseModel
 
 from line_service.domain.base import digest
+from line_service.store import numbering
 from line_service.store.database import Database, Row
-from line_service.store.sheets import last_sequence
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -63,7 +63,7 @@ def log_event(database: Database, what: str) -> None:
 def clear_line(database: Database) -> None:
     with choosing(database, "Line cleared: open jobs voided") as choices:
         choices.clearances += 1
-        choices.void_through = last_sequence(database)
+        choices.void_through = numbering.highest(database)
 
 
 def latest_events(database: Database, count: int) -> list[Row]:

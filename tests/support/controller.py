@@ -7,6 +7,7 @@ from contextlib import ExitStack, closing
 import zmq
 
 from camera.formats import Layout
+from line_service.config.settings import Settings
 from line_service.controller.process import Controller
 from line_service.domain.record import Identity
 from line_service.grading.planner import plan
@@ -14,6 +15,11 @@ from line_service.transport import messages
 from line_service.transport.wire import Wire
 from tests.helpers import wait_for
 from tests.support.sheets import defect, sheet_with
+
+
+def line_in(folder, **changes):
+    usual = {"camera": {"source": "simulator"}, "products": {"all": {"recipe": "patch-all"}}, "store": {"free_gb": 0}}
+    return Settings(data_dir=folder, **usual | changes)
 
 
 class Rig(ExitStack):

@@ -5,8 +5,9 @@ import json
 import shutil
 import time
 from contextlib import closing
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from types import SimpleNamespace
 
 import ezdxf
 import jsonschema
@@ -24,6 +25,7 @@ from line_service.domain.fitting import fitted_patches
 from line_service.domain.job import Job
 from line_service.grading.planner import plan
 from line_service.monitoring.metrics import Metrics
+from line_service.simulation.cutter import CutterSimulator
 from line_service.store import jobs, pictures, sheets
 from line_service.store.database import connect
 from line_service.transport.keys import OPCUA_URI, make_keys
@@ -116,6 +118,7 @@ class OpcuaCutter:
                 job["plc_id"],
                 [p["head_mm"][0] for p in job["punches"]],
             )
+            assert self["ExpiryTime"] == datetime.fromisoformat(job["expires_at"])
             self.jobs.append((job, self["Templates"]))
             self.write(Acknowledge=job["sequence"])
         self.signals = {"hold_infeed": self["HoldInfeed"], "void_through": self["VoidThrough"]}
@@ -145,12 +148,17 @@ class Bench:
         )
         self.dispatcher.recover(time.monotonic(), 30)
 
-    def add(self, number, seconds=30):
+    def add(self, number, seconds=30, age=timedelta()):
         knots = [defect(n, "dead_knot", (300 * n, 300), 9, 9) for n in (1, 2)]
         planned = plan(*sheet_with(knots), self.product.recipe, self.product.patcher)
         patches = fitted_patches(planned.patches, {}, {1: "yes", 2: "yes"}, {})
         record = as_stored(
-            planned, number, datetime.now(UTC), f"../{number}", patches=patches, made_with=self.product.made_with()
+            planned,
+            number,
+            datetime.now(UTC) - age,
+            f"../{number}",
+            patches=patches,
+            made_with=self.product.made_with(),
         )
         pictures.save(
             self.settings.data_dir,
@@ -159,7 +167,8 @@ class Bench:
             self.settings.store,
         )
         with self.database:
-            jobs.add(self.database, "a", job := make_job(record, sheets.add(self.database, record), self.product, True))
+            job = make_job(record, sheets.add(self.database, record), self.product, True, 630)
+            jobs.add(self.database, "a", job)
         self.dispatcher.add(job, time.monotonic() + seconds)
         return job
 
@@ -213,6 +222,41 @@ def test_a_jobs_whole_life(bench):
     ) == 3
 
 
+@pytest.mark.parametrize("age", [timedelta(days=3), timedelta(seconds=31), timedelta(days=-1)])
+def test_a_restart_gives_no_job_a_fresh_deadline(bench, age):
+    stale, fresh = bench.add(1, age=age), bench.add(2)
+    bench.restart()
+    bench.until(lambda: bench.state(fresh) == "accepted" and bench.cutter.jobs)
+    assert [job["sequence"] for job, _ in bench.cutter.jobs] == [fresh.sequence]
+    assert bench.state(stale) == "unknown"
+
+
+@pytest.mark.parametrize("bench", ["opcua"], indirect=True)
+def test_a_job_past_its_deadline_does_not_stay_valid(bench):
+    bench.until(lambda: bench.dispatcher.alive(time.monotonic()))
+    bench.add(1)
+    bench.dispatcher.turn(time.monotonic(), False, 0)
+    assert bench.cutter["ResultValid"]
+    bench.dispatcher.turn(time.monotonic() + 31, False, 0)
+    assert not bench.cutter["ResultValid"]
+
+
+@pytest.mark.parametrize("bench", ["zeromq"], indirect=True)
+def test_the_simulated_cutter_punches_no_job_past_its_expiry(bench):
+    bench.cutter.close()
+    old, new = bench.add(1, age=timedelta(seconds=631)), bench.add(2)
+    simulator = CutterSimulator(bench.settings, "a")
+
+    def running():
+        bench.dispatcher.turn(time.monotonic(), False, 0)
+        return bench.state(new) != "applied" and time.monotonic() < until_s
+
+    until_s = time.monotonic() + 10
+    simulator.run(SimpleNamespace(running=running))
+    assert [bench.state(old), bench.state(new)] == ["expired", "applied"]
+    assert old.sheet_id not in (bench.settings.data_dir / "cutter" / "punches.jsonl").read_text()
+
+
 def test_a_hot_folder_never_gets_a_job_twice(tmp_path, inspector):
     settings = Settings(data_dir=tmp_path, cutters={"a": {"link": "folder", "folder": tmp_path / "hot"}})
     job = Bench(settings, link := open_link(settings, "a"), None, inspector.product).add(1)
@@ -220,6 +264,13 @@ def test_a_hot_folder_never_gets_a_job_twice(tmp_path, inspector):
     shutil.rmtree(next((tmp_path / "hot" / "jobs").iterdir()))
     FolderLink(tmp_path / "hot").offer(job, {})  # the controller died before it stored the acceptance
     assert not list((tmp_path / "hot" / "jobs").iterdir())
+
+
+def test_a_job_from_before_expiries_still_reads(tmp_path, inspector):
+    settings = Settings(data_dir=tmp_path, cutters={"a": {}})
+    written = Bench(settings, None, None, inspector.product).add(1).model_dump(mode="json", exclude={"expires_at"})
+    jsonschema.validate(written, SCHEMA)
+    assert Job.model_validate(written).expires_at is None
 
 
 def test_the_published_schema_is_current(veneer):
