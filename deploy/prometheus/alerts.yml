@@ -70,6 +70,16 @@ groups:
           summary: More than 5% of jobs are not applied.
           runbook: docs/runbook.md#jobsnotapplied
 
+      - alert: CutterMisread
+        expr: >-
+          veneer_problem{problem="cutter_misread"} == 1
+          and on () veneer_line_in_use == 1
+        for: 30s
+        labels: { severity: warn }
+        annotations:
+          summary: A cutter's messages are malformed, or contradict their jobs.
+          runbook: docs/runbook.md#cuttermisread
+
       - alert: SheetsHeld
         expr: >-
           (veneer_problem{problem="holding"} == 1 and on () veneer_line_in_use == 1)

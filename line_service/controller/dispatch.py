@@ -9,7 +9,8 @@ from typing import NamedTuple
 import structlog
 
 from line_service.config.settings import CutterSettings
-from line_service.cutter.protocol import Accepted, Link, Signals, Status
+from line_service.controller.rejections import Rejections
+from line_service.cutter.protocol import Accepted, Envelope, Link, Signals, Status
 from line_service.domain.belt import BeltState
 from line_service.domain.files import folder_of
 from line_service.domain.job import Job, JobState, Report
@@ -20,6 +21,7 @@ from line_service.store.database import Database
 _BEAT_S = 0.25
 _RESEND_S = 0.5
 _ALIVE_S = 2
+_LONGEST_LOGGED = 500
 
 log = structlog.get_logger()
 
@@ -50,6 +52,7 @@ class Dispatcher:
         self.settings = settings
         self.belt: tuple[BeltState, float] | None = None  # and when it was reported
         self.metrics_port = 0
+        self.rejections = Rejections(name, database, metrics)
         self._link = link
         self._database = database
         self._data_dir = data_dir
@@ -102,8 +105,13 @@ class Dispatcher:
             elif isinstance(message, Accepted):
                 self._accept(message.sequence, now_s)
             else:
-                self._close(message)
-                self._link.confirm(message)
+                self._answer(message, now_s)
+
+    def _answer(self, envelope: Envelope, now_s: float) -> None:
+        problem = self._close(envelope.report) if envelope.report else envelope.problem
+        if problem:
+            self.rejections.note(envelope, problem, now_s)
+        self._link.answer(envelope, problem)
 
     def _accept(self, sequence: int, now_s: float) -> None:
         entry = self._open.get(sequence)
@@ -126,14 +134,15 @@ class Dispatcher:
         job = entry.job
         self._close(Report(sequence=job.sequence, sheet_id=job.sheet_id, state=state, detail="no word from the cutter"))
 
-    def _close(self, report: Report) -> None:
-        dies = jobs.close(self._database, self.name, report)
-        if dies is not None:
-            self._metrics.job_closed(self.name, report.state, dies)
-            if report.state != "applied":
-                facts = report.model_dump(include={"sheet_id", "state", "detail"})
-                log.warning("job_not_applied", cutter=self.name, **facts)
+    def _close(self, report: Report) -> str:
+        """Returns why the report was not taken as it stood, if it was not."""
+        state, dies, problem = jobs.close(self._database, self.name, report)
+        self._metrics.job_reported(self.name, state, dies)
+        if state and state != "applied":
+            detail = problem or report.detail[:_LONGEST_LOGGED]
+            log.warning("job_not_applied", cutter=self.name, sheet_id=report.sheet_id, state=state, detail=detail)
         entry = self._open.get(report.sequence)
         if entry and entry.job.sheet_id == report.sheet_id:
             del self._open[report.sequence]
             self._link.withdraw(report.sequence)
+        return problem

@@ -148,6 +148,9 @@ class Controller:
 
     def _check_health(self, now_s: float, hold_infeed: bool, belt: BeltState | None) -> None:
         self._failures = {code: each for code, each in self._failures.items() if now_s - each[0] < _FAILURE_LASTS_S}
+        failures = {code: why for code, (_, why) in self._failures.items()}
+        if misread := [problem for cutter in self._cutters if (problem := cutter.rejections.recent(now_s))]:
+            failures["cutter_misread"] = "; ".join(misread)
         seen = Observations(
             now_s=now_s,
             product=self._catalogue.current,
@@ -155,7 +158,7 @@ class Controller:
             worker_ports=self._stations.worker_ports(now_s),
             cutter_ports={cutter.name: cutter.metrics_port for cutter in self._cutters if cutter.alive(now_s)},
             recent=list(self._recent),
-            failures={code: why for code, (_, why) in self._failures.items()},
+            failures=failures,
             repeats_px=self._repeats.confirmed_px,
             belt=belt,
             hold_infeed=hold_infeed,

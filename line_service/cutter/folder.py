@@ -2,14 +2,19 @@
 
 import os
 import shutil
-from contextlib import suppress
+import time
 from pathlib import Path
 
 import ezdxf
-from pydantic import ValidationError
 
-from line_service.cutter.protocol import Accepted, FromCutter, Signals, Status
+from line_service.cutter.protocol import Accepted, Envelope, Heard, Signals
+from line_service.cutter.reading import fields_of, read_status
+from line_service.cutter.report_tray import ReportTray
 from line_service.domain.job import Job, Report
+
+_STATUS = "status.json"
+_FROM_STATUS = ""  # as a source, which is otherwise the name of a report's file
+_WRITING_S = 2  # a status may be caught half written, but not for this long
 
 
 class FolderLink:
@@ -17,9 +22,10 @@ class FolderLink:
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self._accepted: list[FromCutter] = []  # writing a job counts as its acceptance
+        self._accepted: list[Heard] = []  # writing a job counts as its acceptance
         self._status = b""
-        self._reports: dict[tuple[int, str], Path] = {}
+        self._unreadable_s: float | None = None  # since when the status has been
+        self._tray = ReportTray(folder)
         for part in "jobs", "reports", ".staging", ".sent":
             (folder / part).mkdir(parents=True, exist_ok=True)
         self._read_status()  # one left from an earlier day is no sign of life
@@ -49,35 +55,45 @@ class FolderLink:
         partial.write_text(signals.model_dump_json())
         partial.replace(self._folder / "signals.json")
 
-    def poll(self) -> list[FromCutter]:
-        heard = [*self._accepted, *self._read_status()]
+    def poll(self) -> list[Heard]:
+        heard = [*self._accepted, *self._read_status(), *self._tray.read()]
         self._accepted = []
-        for path in sorted((self._folder / "reports").glob("*.json"))[:64]:
-            with suppress(ValidationError, UnicodeDecodeError, FileNotFoundError):  # still being written
-                report = Report.model_validate_json(path.read_text("utf-8-sig"))
-                heard.append(report)
-                self._reports[report.sequence, report.sheet_id] = path
         return heard
 
-    def confirm(self, report: Report) -> None:
-        for mark in (self._folder / ".sent").glob(f"{report.sequence:010d}-*"):
-            shutil.rmtree(self._folder / "jobs" / mark.name, ignore_errors=True)
-            mark.unlink()
-        if path := self._reports.pop((report.sequence, report.sheet_id), None):
-            path.unlink(missing_ok=True)
+    def answer(self, envelope: Envelope, problem: str) -> None:
+        if envelope.source == _FROM_STATUS:
+            return
+        if envelope.report and not problem:
+            name = _name(envelope.report)  # which the store has matched with a job's
+            shutil.rmtree(self._folder / "jobs" / name, ignore_errors=True)
+            (self._folder / ".sent" / name).unlink(missing_ok=True)
+        self._tray.remove(envelope, problem)
 
     def close(self) -> None:
         pass
 
-    def _read_status(self) -> list[Status]:
-        with suppress(ValidationError, UnicodeDecodeError, FileNotFoundError):
-            if (content := (self._folder / "status.json").read_bytes()) != self._status:
-                self._status = content
-                return [Status.model_validate_json(content.decode("utf-8-sig"))]
-        return []
+    def _read_status(self) -> list[Heard]:
+        try:
+            content = (self._folder / _STATUS).read_bytes()
+            fields = fields_of(content)
+        except FileNotFoundError:
+            return []
+        except ValueError as error:
+            return self._complain(f"{_STATUS}: {error}")
+        self._unreadable_s = None
+        changed, self._status = content != self._status, content
+        return read_status(fields, _FROM_STATUS) if changed else []
+
+    def _complain(self, problem: str) -> list[Heard]:
+        now_s = time.monotonic()
+        self._unreadable_s = self._unreadable_s or now_s
+        if now_s - self._unreadable_s < _WRITING_S:
+            return []
+        self._unreadable_s = now_s
+        return [Envelope(_FROM_STATUS, problem=problem)]
 
 
-def _name(job: Job) -> str:
+def _name(job: Job | Report) -> str:
     """Never from the PLC's id, which may be any text."""
     return f"{job.sequence:010d}-{job.sheet_id}"
 

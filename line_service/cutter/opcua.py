@@ -1,7 +1,7 @@
 """The OPC UA link: a server with the result fields of OPC 40100, and a valid/acknowledge handshake."""
 
+import json
 import logging
-from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -9,12 +9,11 @@ from typing import Any
 from asyncua import sync, ua
 from asyncua.crypto.permission_rules import User, UserRole
 from asyncua.server.user_managers import UserManager
-from pydantic import ValidationError
 
 from configs import UserError
-from line_service.cutter.protocol import Accepted, FromCutter, Signals, Status
-from line_service.domain.belt import BeltState
-from line_service.domain.job import Job, Report
+from line_service.cutter.protocol import Accepted, Envelope, Heard, Signals
+from line_service.cutter.reading import read_message
+from line_service.domain.job import Job
 from line_service.transport.keys import ALLOWED, OPCUA_URI
 
 NAMESPACE = "urn:veneer-line"
@@ -33,6 +32,7 @@ _OURS: dict[str, tuple[Any, Any]] = {
     **dict.fromkeys(["SheetSizeMm", "PunchXMm", "PunchYMm", "PunchAngleDeg"], (_TYPES.Double, [])),
     "ResultState": (_TYPES.Int32, 0),
     **dict.fromkeys(["CreationTime", "ExpiryTime"], (_TYPES.DateTime, datetime.fromtimestamp(0, UTC))),
+    "ReportProblem": _TEXT,
     "PunchDie": (_TYPES.String, []),
     "Templates": (_TYPES.ByteString, []),
 }
@@ -44,6 +44,8 @@ _THEIRS: dict[str, tuple[Any, Any]] = {
     "ReportPunched": (_TYPES.Int32, []),
 }
 _COMPLETED = 1  # OPC 40100's result state
+_LONGEST_TEXT = 254  # of a PLC's string
+_FROM_STATUS, _FROM_REPORT = "status", "report"
 _NEVER = datetime.max.replace(tzinfo=UTC)
 
 logging.getLogger("asyncua").setLevel(logging.CRITICAL)
@@ -76,8 +78,10 @@ class OpcuaLink:
             server.tloop.stop()
             raise UserError(f"cannot use {endpoint}: {error.strerror}") from None
         self._shown = 0  # the sequence of the job on offer
-        self._confirmed = 0
-        self._status = Status(belt=BeltState(running=False))
+        self._status = _status_in({name: first for name, (_, first) in _THEIRS.items()})
+        self._answered: Envelope | None = None
+        self._report_write: Any = None  # the last write to ReportSequence that has been dealt with
+        self._polled_write: Any = None
 
     def _secure(self, keys: Path | None) -> None:
         server, policies = self._server, ua.SecurityPolicyType
@@ -137,47 +141,43 @@ class OpcuaLink:
     def signal(self, signals: Signals) -> None:
         self._write(Heartbeat=signals.beat, HoldInfeed=signals.hold_infeed, VoidThrough=signals.void_through)
 
-    def poll(self) -> list[FromCutter]:
-        values = self._server.tloop.post(self._read())
-        heard: list[FromCutter] = []
-        with suppress(ValidationError):
-            belt = BeltState(
-                running=values["BeltRunning"],
-                speed_mm_per_s=values["BeltSpeedMmPerS"],
-                position_mm=values["BeltPositionMm"],
-                sheet_id=values["SheetId"] or "",
-            )
-            if (status := Status(beat=values["PlcHeartbeat"], belt=belt)) != self._status:
-                self._status = status
-                heard.append(status)
+    def poll(self) -> list[Heard]:
+        writes = self._server.tloop.post(self._read())
+        values = {name: write.Value.Value for name, write in writes.items()}
+        heard: list[Heard] = []
+        if (status := _status_in(values)) != self._status:
+            self._status = status
+            heard += read_message(status, _FROM_STATUS)
         if self._shown and values["Acknowledge"] == self._shown:
             heard.append(Accepted(sequence=self._shown))
             self.withdraw(self._shown)
-        if values["ReportSequence"] not in (0, self._confirmed):
-            with suppress(ValidationError):
-                punched = values["ReportPunched"] or []
-                heard.append(
-                    Report(
-                        sequence=values["ReportSequence"],
-                        sheet_id=values["ReportResultId"],
-                        state=values["ReportState"],
-                        punched=punched,
-                    )
-                )
+        self._polled_write = writes["ReportSequence"]
+        if self._polled_write is not self._report_write:  # it is written last, so only now is a report whole
+            heard += self._new_report(values)
         return heard
 
-    def confirm(self, report: Report) -> None:
-        self._confirmed = report.sequence
-        self._write(ReportStored=report.sequence)
+    def answer(self, envelope: Envelope, problem: str) -> None:
+        if envelope.source == _FROM_REPORT:
+            self._answered = envelope
+            self._report_write = self._polled_write
+            self._write(ReportProblem=problem[:_LONGEST_TEXT], ReportStored=envelope.sequence or 0)
+
+    def _new_report(self, values: dict[str, Any]) -> list[Heard]:
+        if not values["ReportSequence"]:
+            self.answer(Envelope(_FROM_REPORT), "")
+            return []
+        heard = read_message(_report_in(values), _FROM_REPORT)
+        if heard == [self._answered]:
+            self._report_write = self._polled_write
+            return []
+        return heard
 
     def close(self) -> None:
         self._server.stop()
 
     async def _read(self) -> dict[str, Any]:
         """In one turn of the server's loop, so that a report is never read half written."""
-        return {
-            name: self._server.aio_obj.read_attribute_value(self._nodes[name].nodeid).Value.Value for name in _THEIRS
-        }
+        return {name: self._server.aio_obj.read_attribute_value(self._nodes[name].nodeid) for name in _THEIRS}
 
     def _write(self, **values: Any) -> None:
         async def write() -> None:
@@ -185,3 +185,25 @@ class OpcuaLink:
                 await self._nodes[name].aio_obj.write_value(ua.Variant(value, _OURS[name][0]))
 
         self._server.tloop.post(write())
+
+
+def _status_in(values: dict[str, Any]) -> bytes:
+    """As another link would carry it."""
+    belt = {
+        "running": values["BeltRunning"],
+        "speed_mm_per_s": values["BeltSpeedMmPerS"],
+        "position_mm": values["BeltPositionMm"],
+        "sheet_id": values["SheetId"] or "",
+    }
+    return json.dumps({"type": "status", "beat": values["PlcHeartbeat"], "belt": belt}, default=str).encode()
+
+
+def _report_in(values: dict[str, Any]) -> bytes:
+    report = {
+        "type": "report",
+        "sequence": values["ReportSequence"],
+        "sheet_id": values["ReportResultId"],
+        "state": values["ReportState"],
+        "punched": values["ReportPunched"],
+    }
+    return json.dumps(report, default=str).encode()

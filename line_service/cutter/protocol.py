@@ -1,5 +1,6 @@
 """What the two ends of any link say about jobs."""
 
+from dataclasses import dataclass
 from typing import Annotated, Literal, Protocol
 
 from pydantic import Field, TypeAdapter
@@ -23,6 +24,7 @@ class Confirmed(Frozen):
 
     type: Literal["confirmed"] = "confirmed"
     sequence: JobSequence
+    problem: str = ""  # why it is stored only as text, and not as its job's outcome
 
 
 class Status(Frozen):
@@ -41,8 +43,18 @@ class Accepted(Frozen):
     sequence: JobSequence
 
 
-FromCutter = Status | Accepted | Report
-FROM_CUTTER: TypeAdapter[FromCutter] = TypeAdapter(Annotated[FromCutter, Field(discriminator="type")])
+@dataclass(frozen=True)
+class Envelope:
+    """A report as it arrived, or anything that could not be read. It has either a `report` or a `problem`."""
+
+    source: str  # by which its link finds the sender again
+    text: str = ""
+    sequence: int | None = None
+    report: Report | None = None
+    problem: str = ""
+
+
+Heard = Status | Accepted | Envelope
 TO_CUTTER: TypeAdapter[Job | Signals | Confirmed] = TypeAdapter(
     Annotated[Job | Signals | Confirmed, Field(discriminator="type")]
 )
@@ -58,8 +70,9 @@ class Link(Protocol):
 
     def signal(self, signals: Signals) -> None: ...
 
-    def poll(self) -> list[FromCutter]: ...
+    def poll(self) -> list[Heard]: ...
 
-    def confirm(self, report: Report) -> None: ...
+    def answer(self, envelope: Envelope, problem: str) -> None:
+        """For each envelope of the last poll. With no problem, its report is stored as its job's outcome."""
 
     def close(self) -> None: ...

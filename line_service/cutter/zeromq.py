@@ -4,16 +4,17 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from line_service.cutter.protocol import FROM_CUTTER, Confirmed, FromCutter, Signals
-from line_service.domain.job import Job, Report
-from line_service.transport.wire import Wire
+from line_service.cutter.protocol import Confirmed, Envelope, Heard, Signals
+from line_service.cutter.reading import read_message
+from line_service.domain.job import Job
+from line_service.transport.wire import RawWire
 
 
 class ZeromqLink:
-    """Answers whichever peer spoke last."""
+    """Jobs and signals go to whichever peer last made sense, and an answer to the peer that it is for."""
 
     def __init__(self, endpoint: str, keys: Path | None) -> None:
-        self._wire = Wire(endpoint, keys, FROM_CUTTER, listen=True, most_mb=1)
+        self._wire = RawWire(endpoint, keys, listen=True, most_mb=1)
         self._peer = b""
 
     def offer(self, job: Job, templates: dict[str, bytes]) -> None:
@@ -25,13 +26,18 @@ class ZeromqLink:
     def signal(self, signals: Signals) -> None:
         self._send(signals, [])
 
-    def poll(self) -> list[FromCutter]:
-        letters = list(self._wire.receive())
-        self._peer = letters[-1].peer if letters else self._peer
-        return [letter.message for letter in letters]
+    def poll(self) -> list[Heard]:
+        heard: list[Heard] = []
+        for peer, header, _ in self._wire.receive_raw():
+            messages = read_message(header, peer.hex())
+            if any(not isinstance(message, Envelope) or message.report for message in messages):
+                self._peer = peer
+            heard += messages
+        return heard
 
-    def confirm(self, report: Report) -> None:
-        self._send(Confirmed(sequence=report.sequence), [])
+    def answer(self, envelope: Envelope, problem: str) -> None:
+        if envelope.sequence is not None:
+            self._wire.send(Confirmed(sequence=envelope.sequence, problem=problem), peer=bytes.fromhex(envelope.source))
 
     def close(self) -> None:
         self._wire.close()

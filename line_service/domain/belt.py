@@ -9,6 +9,6 @@ class BeltState(Frozen):
     """As a PLC reports it."""
 
     running: bool
-    speed_mm_per_s: float = Field(0, ge=0)
+    speed_mm_per_s: float = Field(0, ge=-1e6, le=1e6)  # a belt at rest may read just below zero
     position_mm: float = Field(0, ge=-1e15, le=1e15)
     sheet_id: str = Field("", max_length=200)  # of the sheet under the camera

@@ -58,4 +58,15 @@ class Report(Frozen):
     sheet_id: str
     state: JobState
     punched: list[int] = []
-    detail: str = Field("", max_length=500)
+    detail: str = ""
+
+    def contradiction(self, job: Job) -> str:
+        """Why it cannot be true of the job, if it cannot."""
+        planned, punched = {punch.id for punch in job.punches}, set(self.punched)
+        if strangers := punched - planned:
+            return f"the job has no punch {min(strangers)}"
+        if self.state == "applied" and (missing := planned - punched):
+            return f"applied, but punch {min(missing)} is not listed"
+        if self.state in ("refused", "expired", "voided") and punched:
+            return f"{self.state}, but punch {min(punched)} is listed"
+        return ""

@@ -29,7 +29,7 @@ class Observations:
     worker_ports: Sequence[int]  # where each serves its metrics, or 0
     cutter_ports: Mapping[str, int]
     recent: Sequence[tuple[float, StoredSheet]]  # the last few, each with when it was stored
-    failures: Mapping[str, str]  # of the store and the links: each problem's cause
+    failures: Mapping[str, str]  # of the store, the links and the cutters' messages: each problem's cause
     repeats_px: Sequence[Point]
     belt: BeltState | None
     hold_infeed: bool

@@ -45,6 +45,9 @@ ADVICE = {
         "Sheets are passing uninspected",
         "Look at the latest picture. Check lamps, lens, and that sheets lie apart and in view.",
     ),
+    "cutter_misread": Advice(
+        False, "A cutter's message was not taken", "Check that sheet by hand, and tell whoever programs the patcher."
+    ),
     "holding": Advice(False, "Many sheets are being held", "Look at the marked places on the latest ones."),
     "belt_drift": Advice(
         False,

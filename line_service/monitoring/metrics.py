@@ -38,6 +38,7 @@ class Metrics:
         self._patches = counter("patches", "Patches planned, by the most that went with them.", ["with"])
         self._shadow = counter("shadow_sheets", "Sheets that a shadow detector also graded.", ["agrees"])
         self._rejected = counter("rejected_messages", "Messages that were not valid.")
+        self.cutter_rejections = counter("cutter_rejections", "Messages of a cutter that were not taken.", ["cutter"])
         self.gaps = counter("gaps", "Stretches of belt that the camera did not see.", ["reason"])
         self._stages = histogram("stage_seconds", "A worker's time on one sheet.", ["stage"])
         self._latency = histogram("latency_seconds", "From a sheet's last frame to its job.")
@@ -63,6 +64,7 @@ class Metrics:
         for outcome in Outcome:
             self._sheets.labels(outcome)
         for cutter in settings.cutters:
+            self.cutter_rejections.labels(cutter)
             for state in get_args(JobState):
                 self._jobs.labels(cutter, state)
         self._unseen.labels("overload")
@@ -102,8 +104,9 @@ class Metrics:
             agrees = (shadow.grade_after, shadow.punches) == (record.grade_after, len(record.patches))
             self._shadow.labels("true" if agrees else "false").inc()
 
-    def job_closed(self, cutter: str, state: JobState, dies: list[str]) -> None:
-        self._jobs.labels(cutter, state).inc()
+    def job_reported(self, cutter: str, state: JobState | None, dies: tuple[str, ...]) -> None:
+        if state:
+            self._jobs.labels(cutter, state).inc()
         for die in dies:
             self._punches.labels(die).inc()
 

@@ -1,7 +1,17 @@
 """The outbox of jobs, and what the cutter did with each."""
 
-from line_service.domain.job import Job, Report
+from typing import NamedTuple
+
+from line_service.domain.job import Job, JobState, Report
 from line_service.store.database import Database
+
+
+class Closing(NamedTuple):
+    """What a report changed."""
+
+    state: JobState | None = None  # the job's, if it is a new one
+    dies: tuple[str, ...] = ()  # of each punch newly confirmed
+    problem: str = ""  # why the report was not taken as it stood
 
 
 def add(database: Database, cutter: str, job: Job) -> None:
@@ -25,28 +35,41 @@ def accept(database: Database, sequence: int) -> None:
         database.execute("UPDATE jobs SET state = 'accepted' WHERE sequence = ? AND state = 'queued'", [sequence])
 
 
-def close(database: Database, cutter: str, report: Report) -> list[str] | None:
-    """Returns the die of each punch confirmed, or None if the report is not news. Only `unknown` can be corrected."""
-    row = database.execute(
-        "SELECT json, state FROM jobs JOIN sheets USING (sequence) WHERE sequence = ? AND sheet_id = ? AND cutter = ?",
-        [report.sequence, report.sheet_id, cutter],
-    ).fetchone()
-    if not row or not row["json"] or row["state"] == report.state:
-        return None
-    made = [punch for punch in Job.model_validate_json(row["json"]).punches if punch.id in report.punched]
+def close(database: Database, cutter: str, report: Report) -> Closing:
+    """Only `unknown` can be corrected. It is also what a report that contradicts its job comes to."""
+    query = "SELECT * FROM jobs JOIN sheets USING (sequence) WHERE sequence = ? AND cutter = ?"
+    row = database.execute(query, [report.sequence, cutter]).fetchone()
+    if not row:
+        return Closing(problem=f"this cutter has no job {report.sequence}")
+    if row["sheet_id"] != report.sheet_id:
+        return Closing(problem=f"job {report.sequence} is for the sheet {row['sheet_id']}")
+    known = set(_punched(database, report.sequence))
+    if not row["json"]:
+        repeat = (report.state, set(report.punched)) == (row["state"], known) and report.detail in ("", row["detail"])
+        return Closing(problem="" if repeat else f"job {report.sequence} is already closed as {row['state']}")
+
+    job = Job.model_validate_json(row["json"])
+    problem = report.contradiction(job)
+    state: JobState = "unknown" if problem else report.state
+    made = [punch for punch in job.punches if punch.id in report.punched and not problem]
     with database:
-        kept = row["json"] if report.state == "unknown" else None
         database.execute(
             "UPDATE jobs SET state = ?, detail = ?, json = ? WHERE sequence = ?",
-            [report.state, report.detail, kept, report.sequence],
+            [state, problem or report.detail, row["json"] if state == "unknown" else None, report.sequence],
         )
+        if state != "unknown":  # the last word replaces whatever was uncertain
+            database.execute("DELETE FROM punches WHERE sequence = ?", [report.sequence])
         database.executemany(
             "INSERT OR IGNORE INTO punches VALUES (?, ?, ?)", [(report.sequence, punch.id, punch.die) for punch in made]
         )
-    return [punch.die for punch in made]
+    dies = tuple(punch.die for punch in made if punch.id not in known)
+    return Closing(state if state != row["state"] else None, dies, problem)
 
 
 def result(database: Database, sequence: int) -> dict[str, object] | None:
     row = database.execute("SELECT cutter, state, detail FROM jobs WHERE sequence = ?", [sequence]).fetchone()
-    punched = [patch for (patch,) in database.execute("SELECT patch_id FROM punches WHERE sequence = ?", [sequence])]
-    return dict(row) | {"punched": punched} if row else None
+    return dict(row) | {"punched": _punched(database, sequence)} if row else None
+
+
+def _punched(database: Database, sequence: int) -> list[int]:
+    return [patch for (patch,) in database.execute("SELECT patch_id FROM punches WHERE sequence = ?", [sequence])]

@@ -27,14 +27,10 @@ class Letter(NamedTuple, Generic[T]):
     parts: list[memoryview]
 
 
-class Wire(Generic[T]):
+class RawWire:
     """Never blocks. What cannot be sent is dropped: every protocol on top of this repeats what matters."""
 
-    def __init__(
-        self, endpoint: str, keys: Path | None, expects: TypeAdapter[T], *, listen: bool, most_mb: int = 200
-    ) -> None:
-        self.rejected = 0
-        self._expects = expects
+    def __init__(self, endpoint: str, keys: Path | None, *, listen: bool, most_mb: int = 200) -> None:
         self._listens = listen
         self._context = zmq.Context()
         self._gate: ThreadAuthenticator | None = None
@@ -52,6 +48,7 @@ class Wire(Generic[T]):
             self._encrypt(keys)
         try:
             if listen:
+                socket.router_handover = True  # a peer with a fixed id may be back before its old connection has died
                 socket.bind(endpoint)
             else:
                 socket.connect(endpoint)
@@ -79,7 +76,7 @@ class Wire(Generic[T]):
             return False
         return True
 
-    def receive(self, timeout_s: float = 0) -> Iterator[Letter[T]]:
+    def receive_raw(self, timeout_s: float = 0) -> Iterator[Letter[bytes]]:
         """Waits only for the first."""
         for turn in range(_MOST_AT_ONCE):
             if not self.socket.poll(0 if turn else round(1000 * timeout_s)):
@@ -87,23 +84,37 @@ class Wire(Generic[T]):
             frames = self.socket.recv_multipart(copy=False)
             peer = frames.pop(0).bytes if self._listens else b""
             header = frames[0].bytes if len(frames[0]) <= _MOST_HEADER_BYTES else b""
-            try:
-                message = self._expects.validate_json(header)
-            except ValidationError as error:
-                self._reject(error)
-            else:
-                yield Letter(peer, message, [frame.buffer for frame in frames[1:]])
-
-    def _reject(self, error: ValidationError) -> None:
-        self.rejected += 1
-        if self.rejected.bit_count() == 1:  # ever more rarely, so that a flood cannot fill the log
-            structlog.get_logger().warning("message_rejected", count=self.rejected, why=error.errors()[0]["msg"][:200])
+            yield Letter(peer, header, [frame.buffer for frame in frames[1:]])
 
     def close(self) -> None:
         self.socket.close()
         if self._gate:
             self._gate.stop()
         self._context.term()
+
+
+class Wire(RawWire, Generic[T]):
+    """Gives only the messages that it `expects`, and counts the others."""
+
+    def __init__(self, endpoint: str, keys: Path | None, expects: TypeAdapter[T], *, listen: bool) -> None:
+        super().__init__(endpoint, keys, listen=listen)
+        self.rejected = 0
+        self._expects = expects
+
+    def receive(self, timeout_s: float = 0) -> Iterator[Letter[T]]:
+        """Waits only for the first."""
+        for peer, header, parts in self.receive_raw(timeout_s):
+            try:
+                message = self._expects.validate_json(header)
+            except ValidationError as error:
+                self._reject(error)
+            else:
+                yield Letter(peer, message, parts)
+
+    def _reject(self, error: ValidationError) -> None:
+        self.rejected += 1
+        if self.rejected.bit_count() == 1:  # ever more rarely, so that a flood cannot fill the log
+            structlog.get_logger().warning("message_rejected", count=self.rejected, why=error.errors()[0]["msg"][:200])
 
 
 def _read_key(path: Path) -> tuple[bytes, bytes | None]:
