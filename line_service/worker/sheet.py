@@ -17,7 +17,7 @@ from line_service.inspection.stitching import stitch
 from line_service.inspection.stopwatch import Stopwatch
 from line_service.transport.messages import Fitted, Lease, Planned
 from line_service.worker.previews import plug_previews
-from line_service.worker.shadow import run_shadow
+from line_service.worker.shadow import ShadowRunner
 from models.data.pictures import encode_jpeg, encode_png
 
 _SHADOW_BEFORE = 0.4  # of the lease: a shadow starts only if the real work took less
@@ -27,7 +27,8 @@ class SheetServer:
     """Serves the leases of one product."""
 
     def __init__(self, product: Product, models: ModelCache) -> None:
-        models.warm_up(product)
+        models.warm_up(product.model_copy(update={"shadow": None}))
+        self._shadow = ShadowRunner(product, models)
         self._product = product
         self._models = models
         self._inspector = Inspector(product, models)
@@ -62,7 +63,7 @@ class SheetServer:
             files |= plug_previews(verdict.geometry, fitting, picture.rgb, stock, allocator)
         shadow = None
         if time.monotonic() - started_s < _SHADOW_BEFORE * lease.time_left_s:
-            shadow = run_shadow(self._product, self._models, picture, lease.repeats_px)
+            shadow = self._shadow.run(picture, lease.repeats_px)
         fitted = Fitted(
             lease=lease.id,
             sheet_id=sheet_id,
