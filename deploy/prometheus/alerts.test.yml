@@ -34,6 +34,8 @@ tests:
       - { series: 'veneer_problem{problem="store_failing"}', values: 1x120 }
       - { series: 'veneer_problem{problem="disk_low"}', values: 1x120 }
       - { series: 'veneer_problem{problem="cutter_misread"}', values: 1x120 }
+      - { series: 'veneer_problem{problem="store_lost"}', values: 1x120 }
+      - { series: 'veneer_problem{problem="pictures_failing"}', values: 1x120 }
     promql_expr_test:
       - expr: count by (alertname) (ALERTS{alertstate="firing"})
         eval_time: 10m
@@ -48,6 +50,8 @@ tests:
           - { labels: '{alertname="StoreFailing"}', value: 1 }
           - { labels: '{alertname="DiskLow"}', value: 1 }
           - { labels: '{alertname="CutterMisread"}', value: 1 }
+          - { labels: '{alertname="StoreLost"}', value: 1 }
+          - { labels: '{alertname="PicturesFailing"}', value: 1 }
 
   - name: a stopped belt is quiet, even with the camera and the cutter switched off
     interval: 1m

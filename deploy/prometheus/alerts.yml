@@ -1,4 +1,4 @@
-# veneer_line_in_use keeps a stopped belt and a weekend quiet. Only the disk alerts ignore it.
+# veneer_line_in_use keeps a stopped belt and a weekend quiet. Only the disk and store alerts ignore it.
 groups:
   - name: veneer
     rules:
@@ -20,6 +20,15 @@ groups:
         annotations:
           summary: Records cannot be stored, so every sheet is diverted.
           runbook: docs/runbook.md#storefailing
+
+      - alert: StoreLost
+        expr: >-
+          veneer_problem{problem="store_lost"} == 1
+        for: 15s
+        labels: { severity: stop }
+        annotations:
+          summary: The store is deleted or damaged, so every sheet is diverted.
+          runbook: docs/runbook.md#storelost
 
       - alert: CameraFault
         expr: >-
@@ -139,6 +148,15 @@ groups:
         annotations:
           summary: Plugs are not being matched.
           runbook: docs/runbook.md#nostock
+
+      - alert: PicturesFailing
+        expr: >-
+          veneer_problem{problem="pictures_failing"} == 1
+        for: 1m
+        labels: { severity: warn }
+        annotations:
+          summary: Pictures and templates cannot be saved.
+          runbook: docs/runbook.md#picturesfailing
 
       - alert: DiskLow
         expr: >-

@@ -78,15 +78,25 @@ def controller(config: Config) -> None:
     """Run the controller and its page alone."""
     from line_service.config.settings import load_settings
     from line_service.controller.process import Controller
+    from line_service.controller.standby import Standby
+    from line_service.runtime.locks import lock
     from line_service.runtime.service import Service
+    from line_service.store.database import loss_behind
     from line_service.web.server import serving
 
     service = Service("controller")
     settings = load_settings(config)
-    with ExitStack() as resources:
-        running = Controller(settings, resources)
-        resources.enter_context(serving(settings, lambda: running.health, running.metrics.registry))
-        running.run(service)
+    try:
+        with ExitStack() as resources:
+            running = Controller(settings, resources)
+            resources.enter_context(serving(settings, lambda: running.health, running.metrics.registry))
+            running.run(service)
+    except Exception as error:
+        if not (cause := loss_behind(error, settings.data_dir)):
+            raise
+        standby = Standby(settings, cause)
+        with lock(settings.data_dir, "controller"), serving(settings, lambda: standby.health, standby.metrics.registry):
+            standby.run(service)
 
 
 @app.command()
@@ -119,7 +129,7 @@ def cutter_sim(
 
 @app.command()
 def check(config: Config) -> None:
-    """Validate a config, then try its camera, weights, disk and cutters."""
+    """Validate a config, then try its camera, weights, disk, store and cutters."""
     from configs import UserError
     from line_service.commissioning.checkup import checks
     from line_service.config.settings import load_settings

@@ -16,8 +16,11 @@ from line_service.commissioning.cameras import grab
 from line_service.config.settings import Settings
 from line_service.cutter.links import open_link
 from line_service.cutter.protocol import Signals, Status
+from line_service.domain.files import PICTURES
 from line_service.grading.placing import stamps_of
 from line_service.runtime.locks import lock
+from line_service.store import soundness, state
+from line_service.store.database import StoreError, connect, has_store
 from line_service.transport.keys import keys_for
 
 _CUTTER_S = 4
@@ -32,6 +35,7 @@ def checks(settings: Settings) -> dict[str, Callable[[], str]]:
         "camera": lambda: _camera(settings),
         **products,
         "disk": lambda: _disk(settings),
+        "store": lambda: _store(settings),
         **cutters,
     }
 
@@ -74,22 +78,44 @@ def _product(settings: Settings, name: str) -> str:
 
 
 def _disk(settings: Settings) -> str:
-    settings.data_dir.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryFile(dir=settings.data_dir) as probe:
-        probe.write(b"probe")
+    for folder in settings.data_dir, settings.data_dir / PICTURES:
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            with tempfile.TemporaryFile(dir=folder) as probe:
+                probe.write(b"probe")
+        except OSError as error:
+            raise UserError(f"cannot write in {folder}: {error.strerror}") from None
     if (free_gb := shutil.disk_usage(settings.data_dir).free / 1e9) < settings.store.free_gb:
         raise UserError(f"{settings.data_dir} has {free_gb:.1f} GB free, less than store.free_gb")
     return f"{free_gb:.0f} GB free in {settings.data_dir}"
 
 
+def _store(settings: Settings) -> str:
+    if not has_store(settings.data_dir):
+        return "none yet"
+    return f"{soundness.verify(settings.data_dir)} sheets, all readable"
+
+
 def _cutter(settings: Settings, name: str) -> str:
     cutter = settings.cutters[name]
+    void_through = _void_through(settings)
     with lock(settings.data_dir, "controller"), closing(open_link(settings, name)) as link:
         if cutter.simulated:
             return "simulated"
         for beat in range(1, 10 * _CUTTER_S):
-            link.signal(Signals(beat=beat, hold_infeed=True, void_through=0))
+            link.signal(Signals(beat=beat, hold_infeed=True, void_through=void_through))
             if any(isinstance(message, Status) for message in link.poll()):
                 return "answers; " + ("punching" if cutter.punch else "observing only")
             time.sleep(0.1)
     raise UserError(f"no heartbeat on the {cutter.link} link in {_CUTTER_S} s")
+
+
+def _void_through(settings: Settings) -> int:
+    """A cutter acts on the check's signals, and a lower number would bring voided jobs back."""
+    if not has_store(settings.data_dir):
+        return 0
+    try:
+        with closing(connect(settings.data_dir)) as database:
+            return state.read(database, state.Choices).void_through
+    except (UserError, StoreError):
+        raise UserError("not tried, since the store cannot say which jobs are void") from None

@@ -4,6 +4,8 @@ import time
 from datetime import UTC, datetime
 from typing import Any
 
+import structlog
+
 from line_service.config.product import Product
 from line_service.config.settings import Settings
 from line_service.controller.core import Entry
@@ -11,7 +13,7 @@ from line_service.controller.dispatch import Dispatcher
 from line_service.cutter.jobs import make_job
 from line_service.domain.allocator import PlugAllocator
 from line_service.domain.codes import Action, Flag, Outcome
-from line_service.domain.files import folder_of, template_file
+from line_service.domain.files import PICTURES, folder_of, template_file
 from line_service.domain.fitting import fitted_patches
 from line_service.domain.plan import Plan, Refusal
 from line_service.domain.record import StoredSheet
@@ -22,6 +24,8 @@ from line_service.transport.messages import Blind, Capture
 
 _UNSURE_BELOW = 0.4  # the confidence of a defect that is punched, or that sets the grade
 
+log = structlog.get_logger()
+
 
 class Ledger:
     """Holds the `bookmark` and the `allocator` as they are in the store, and moves them only when a commit succeeds."""
@@ -31,6 +35,7 @@ class Ledger:
         self._database = database
         self.bookmark = state.read(database, state.Bookmark)
         self.allocator = PlugAllocator([])
+        self.picture_failure = ""  # why the last pictures were not saved, if they were not
 
     def follow(self, product: Product) -> None:
         """Plugs are reserved only on the strips that are loaded now."""
@@ -70,7 +75,7 @@ class Ledger:
     ) -> tuple[StoredSheet, int]:
         identity, settings = entry.sighting.identity, self._settings
         pictures.discard(settings.data_dir, identity.sheet_id)  # of a try whose commit failed
-        saved = bool(entry.files) and pictures.save(settings.data_dir, identity.sheet_id, entry.files, settings.store)
+        saved = bool(entry.files) and self._save_pictures(entry)
         facts: dict[str, Any] = {
             "sheet_id": identity.sheet_id,
             "identity": identity,
@@ -97,6 +102,19 @@ class Ledger:
         if saved:
             pictures.note(self._database, sequence, sum(map(len, entry.files.values())), self._worth(sheet, sequence))
         return sheet, sequence
+
+    def _save_pictures(self, entry: Entry) -> bool:
+        """A sheet's record and job do not depend on its pictures."""
+        settings = self._settings
+        try:
+            pictures.save(settings.data_dir, entry.sighting.identity.sheet_id, entry.files, settings.store)
+        except OSError as error:
+            if not self.picture_failure:
+                log.error("pictures_failing", why=str(error))
+            self.picture_failure = f"{error.strerror} in {settings.data_dir / PICTURES}"
+            return False
+        self.picture_failure = ""
+        return True
 
     def _worth(self, sheet: StoredSheet, sequence: int) -> Keep:
         if sheet.outcome is Outcome.REVIEW:

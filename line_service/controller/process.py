@@ -26,6 +26,7 @@ from line_service.runtime.service import Service
 from line_service.store import numbering, pictures, stock
 from line_service.store.catalogue import Catalogue
 from line_service.store.database import StoreUnavailable, connect
+from line_service.store.soundness import StoreWatch
 
 _TURN_S = 0.02
 _HEALTH_EVERY_S = 0.25
@@ -44,6 +45,7 @@ class Controller:
         resources.enter_context(lock(settings.data_dir, "controller"))
         self._database = database = resources.enter_context(closing(connect(settings.data_dir, create=True)))
         numbering.skip_ahead(database, datetime.now(UTC))
+        self._watch = StoreWatch(settings.data_dir)
         self.metrics = Metrics(settings)
         self.health = Health()
         self._catalogue = Catalogue(settings, database)
@@ -85,6 +87,8 @@ class Controller:
         with self._surviving("store_failing"):
             self._notice_choices()
             self._store_settled(now_s)
+        with self._surviving("store_failing"):
+            self._watch.check()  # between a job's commit and its offer
 
         alive = [cutter for cutter in self._cutters if cutter.alive(now_s)]
         takers_alive = [cutter for cutter in self._takers if cutter in alive]
@@ -149,6 +153,8 @@ class Controller:
     def _check_health(self, now_s: float, hold_infeed: bool, belt: BeltState | None) -> None:
         self._failures = {code: each for code, each in self._failures.items() if now_s - each[0] < _FAILURE_LASTS_S}
         failures = {code: why for code, (_, why) in self._failures.items()}
+        if self._ledger.picture_failure:
+            failures["pictures_failing"] = self._ledger.picture_failure
         if misread := [problem for cutter in self._cutters if (problem := cutter.rejections.recent(now_s))]:
             failures["cutter_misread"] = "; ".join(misread)
         seen = Observations(

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from line_service.domain.fitting import Plug
 
+PICTURES = "pictures"
 SHEET_FILE = "sheet.jpg"
 
 
@@ -19,4 +20,4 @@ def plug_file(patch_id: int, plug: Plug) -> str:
 def folder_of(sheet_id: str) -> Path:
     """From the data folder. Each kilometre of belt has a folder of its own."""
     run, _, position = sheet_id.partition("-")
-    return Path("pictures", run, position[:-6], position)
+    return Path(PICTURES, run, position[:-6], position)

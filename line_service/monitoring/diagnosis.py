@@ -42,9 +42,12 @@ def diagnose(seen: Observations, settings: Settings) -> Health:
     targets = [("camera", seen.camera.metrics_port)] if seen.camera else []
     targets += [("worker", port) for port in seen.worker_ports]
     targets += [("cutter", port) for port in seen.cutter_ports.values()]
+    problems = [*_in_the_equipment(seen, settings), *_in_the_sheets(sheets, punching)]
+    if "pictures_failing" in seen.failures:  # templates are pictures, so overload is not why they are missing
+        problems = [problem for problem in problems if problem.code != "no_templates"]
     return Health(
         at_s=seen.now_s,
-        problems=[*_in_the_equipment(seen, settings), *_in_the_sheets(sheets, punching)],
+        problems=problems,
         moving=any(seen.now_s - at_s < _MOVING_S for at_s, _ in seen.recent),
         belt_running=seen.belt.running if seen.belt else None,
         product=seen.product.name,

@@ -22,6 +22,9 @@ ADVICE = {
         "The controller is not responding",
         "Stop the infeed. It restarts by itself; call maintenance if this stays.",
     ),
+    "store_lost": Advice(
+        True, "The records are lost or damaged", "Stop the infeed and call maintenance: they have to be restored."
+    ),
     "store_failing": Advice(
         True, "Records cannot be stored", "Stop the infeed and call maintenance: the disk is full or failing."
     ),
@@ -47,6 +50,9 @@ ADVICE = {
     ),
     "cutter_misread": Advice(
         False, "A cutter's message was not taken", "Check that sheet by hand, and tell whoever programs the patcher."
+    ),
+    "pictures_failing": Advice(
+        False, "Pictures cannot be saved", "Punches still go out, without templates. Tell maintenance."
     ),
     "holding": Advice(False, "Many sheets are being held", "Look at the marked places on the latest ones."),
     "belt_drift": Advice(

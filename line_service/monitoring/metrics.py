@@ -110,10 +110,13 @@ class Metrics:
         for die in dies:
             self._punches.labels(die).inc()
 
-    def health_checked(self, health: Health, seen: Observations) -> None:
+    def problems_checked(self, health: Health) -> None:
         for code in ADVICE:
             self._problems.labels(code).set(any(problem.code == code for problem in health.problems))
         self._checked.set_to_current_time()
+
+    def health_checked(self, health: Health, seen: Observations) -> None:
+        self.problems_checked(health)
         had_a_sheet_lately = time.monotonic() - self._sheet_s < _IN_USE_S
         self._in_use.set(had_a_sheet_lately if health.belt_running is None else health.belt_running)
         self._workers.set(len(seen.worker_ports))

@@ -11,6 +11,9 @@ StoreError = sqlite3.DatabaseError
 StoreUnavailable = sqlite3.OperationalError  # locked, full or failing: it may work again
 
 FILE = "line.sqlite"
+IN_USE = "line.in-use"  # says that a line has run here, so a missing store is a loss and not a first start
+_DAMAGE = sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB
+_PRIMARY_CODE = 0xFF
 
 # Each script takes the schema one version further. A released one is never edited.
 MIGRATIONS = [
@@ -61,8 +64,14 @@ MIGRATIONS = [
 ]
 
 
+class StoreLostError(UserError):
+    """The store is gone or damaged, and only a person can bring it back."""
+
+
 def connect(data_dir: Path, create: bool = False) -> Database:
     path = data_dir / FILE
+    if (data_dir / IN_USE).exists() and not (path.is_file() and path.stat().st_size):
+        raise StoreLostError(f"{path} is missing or empty, though a line has run here")
     if not create and not path.is_file():
         raise UserError(f"{data_dir} holds no line's records: {FILE} is missing")
     data_dir.mkdir(parents=True, exist_ok=True)
@@ -74,8 +83,25 @@ def connect(data_dir: Path, create: bool = False) -> Database:
             raise UserError(f"{path} was written by a later release of veneer-line")
         _migrate(database)
     except StoreError as error:
-        raise UserError(f"{path} cannot be opened: {error}") from None
+        refusal = StoreLostError if _is_damage(error) else UserError
+        raise refusal(f"{path} cannot be opened: {error}") from None
     return database
+
+
+def has_store(data_dir: Path) -> bool:
+    """Or ought to have one."""
+    return (data_dir / FILE).exists() or (data_dir / IN_USE).exists()
+
+
+def loss_behind(error: Exception, data_dir: Path) -> str | None:
+    """The cause in words, if the error tells of a store that is gone or damaged."""
+    if isinstance(error, StoreLostError):
+        return str(error)
+    return f"{data_dir / FILE} is damaged: {error}" if _is_damage(error) else None
+
+
+def _is_damage(error: Exception) -> bool:
+    return getattr(error, "sqlite_errorcode", 0) & _PRIMARY_CODE in _DAMAGE
 
 
 def is_outside_cause(error: Exception) -> bool:

@@ -1,5 +1,6 @@
 """Each sheet's pictures, within a quota. Only what the database lists is ever deleted."""
 
+import errno
 import shutil
 from collections.abc import Mapping
 from contextlib import suppress
@@ -23,19 +24,18 @@ class Keep(IntEnum):
     FLAGGED = 3
 
 
-def save(data_dir: Path, sheet_id: str, files: Mapping[str, bytes | memoryview], settings: StoreSettings) -> bool:
-    """All or nothing. A sheet's record and job do not depend on its pictures."""
+def save(data_dir: Path, sheet_id: str, files: Mapping[str, bytes | memoryview], settings: StoreSettings) -> None:
+    """All or nothing. Raises OSError."""
     folder = data_dir / folder_of(sheet_id)
     try:
         if shutil.disk_usage(data_dir).free < settings.free_gb * 1e9 / 2:
-            return False
+            raise OSError(errno.ENOSPC, "Less than half of store.free_gb is free")
         folder.mkdir(parents=True, exist_ok=True)
         for name, content in files.items():
             (folder / name).write_bytes(content)
     except OSError:
         discard(data_dir, sheet_id)
-        return False
-    return True
+        raise
 
 
 def discard(data_dir: Path, sheet_id: str) -> None:

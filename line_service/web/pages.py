@@ -3,6 +3,7 @@
 import math
 import time
 from collections import Counter
+from contextlib import suppress
 from datetime import UTC, date, datetime
 from urllib.parse import urlencode
 
@@ -13,7 +14,7 @@ from line_service.domain.files import folder_of, plug_file
 from line_service.store import gaps, jobs, pictures, reviews, sheets, state, stock
 from line_service.store.database import Database
 from line_service.store.shifts import reports_on
-from line_service.web.context import Context, Line, Sequence
+from line_service.web.context import Context, Line, NoRecordsError, Sequence
 from line_service.web.rendering import render
 from line_service.web.spreadsheet import as_csv
 
@@ -59,7 +60,11 @@ def live(line: Line) -> Response:
 @router.get("/now")
 def now(line: Line, sheet: bool = False) -> dict[str, str]:
     """The parts of a page that change, for its script to swap in."""
-    return {"status": render("status.html", health=line.health), **({"sheet": _latest_sheet(line)} if sheet else {})}
+    parts = {"status": render("status.html", health=line.health)}
+    if sheet:
+        with suppress(NoRecordsError):
+            parts["sheet"] = _latest_sheet(line)
+    return parts
 
 
 @router.get("/sheets/{sequence}")

@@ -3,7 +3,7 @@
 import socket
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import uvicorn
 from fastapi import FastAPI, Response
@@ -13,9 +13,11 @@ from prometheus_client import CollectorRegistry, generate_latest
 
 from configs import UserError
 from line_service.config.settings import Settings
+from line_service.domain.files import PICTURES
 from line_service.monitoring.health import Health
 from line_service.transport.keys import keys_for
 from line_service.web import actions, pages
+from line_service.web.context import NoRecordsError, without_records
 from line_service.web.guard import Guard
 
 
@@ -25,8 +27,10 @@ def make_app(settings: Settings, health: Callable[[], Health], registry: Collect
     app.middleware("http")(Guard(keys_for(settings.web.url, settings.keys)))
     app.include_router(pages.router)
     app.include_router(actions.router)
-    (settings.data_dir / "pictures").mkdir(exist_ok=True)
-    app.mount("/pictures", StaticFiles(directory=settings.data_dir / "pictures"))
+    app.add_exception_handler(NoRecordsError, without_records)
+    with suppress(OSError):  # the controller says so when it has a picture to save
+        (settings.data_dir / PICTURES).mkdir(exist_ok=True)
+    app.mount(f"/{PICTURES}", StaticFiles(directory=settings.data_dir / PICTURES, check_dir=False))
     app.mount("/static", StaticFiles(packages=[("line_service.web", "static")]))
 
     @app.get("/metrics")
