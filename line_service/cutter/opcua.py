@@ -13,7 +13,7 @@ from asyncua.server.user_managers import UserManager
 from configs import UserError
 from line_service.cutter.protocol import Accepted, Envelope, Heard, Signals
 from line_service.cutter.reading import read_message
-from line_service.domain.job import Job
+from line_service.domain.job import Job, Report
 from line_service.transport.keys import ALLOWED, OPCUA_URI
 
 NAMESPACE = "urn:veneer-line"
@@ -80,6 +80,7 @@ class OpcuaLink:
         self._shown = 0  # the sequence of the job on offer
         self._status = _status_in({name: first for name, (_, first) in _THEIRS.items()})
         self._answered: Envelope | None = None
+        self._taken: Report | None = None  # the answered report, if it had no problem
         self._report_write: Any = None  # the last write to ReportSequence that has been dealt with
         self._polled_write: Any = None
 
@@ -159,6 +160,7 @@ class OpcuaLink:
     def answer(self, envelope: Envelope, problem: str) -> None:
         if envelope.source == _FROM_REPORT:
             self._answered = envelope
+            self._taken = None if problem else envelope.report
             self._report_write = self._polled_write
             self._write(ReportProblem=problem[:_LONGEST_TEXT], ReportStored=envelope.sequence or 0)
 
@@ -167,10 +169,16 @@ class OpcuaLink:
             self.answer(Envelope(_FROM_REPORT), "")
             return []
         heard = read_message(_report_in(values), _FROM_REPORT)
-        if heard == [self._answered]:
+        if heard == [self._answered] or self._is_next_report_begun(values):
             self._report_write = self._polled_write
             return []
         return heard
+
+    def _is_next_report_begun(self, values: dict[str, Any]) -> bool:
+        """A PLC that writes every node in each cycle repeats the old number until it comes to the new one."""
+        if not self._taken or values["ReportSequence"] != self._taken.sequence:
+            return False
+        return bool(values["ReportResultId"] != self._taken.sheet_id)
 
     def close(self) -> None:
         self._server.stop()

@@ -63,6 +63,9 @@ def test_a_half_written_report_corrects_nothing_and_zero_clears_the_confirmation
     bench.cutter.write(ReportState="partial")
     bench.until(lambda: True)
     assert bench.state(job) == "unknown"
+    bench.cutter.write(ReportSequence=job.sequence, ReportResultId="the next sheet")
+    bench.until(lambda: True)
+    assert bench.state(job) == "unknown" and not bench.rejected
     bench.cutter.write(ReportSequence=0)
     bench.until(lambda: bench.cutter["ReportStored"] == 0)
 
