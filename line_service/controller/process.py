@@ -5,6 +5,7 @@ import time
 from collections import deque
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
+from datetime import UTC, datetime
 
 import structlog
 
@@ -22,9 +23,10 @@ from line_service.monitoring.health import Health
 from line_service.monitoring.metrics import Metrics
 from line_service.runtime.locks import lock
 from line_service.runtime.service import Service
-from line_service.store import pictures, stock
+from line_service.store import numbering, pictures, stock
 from line_service.store.catalogue import Catalogue
 from line_service.store.database import StoreUnavailable, connect
+from line_service.store.soundness import StoreWatch
 
 _TURN_S = 0.02
 _HEALTH_EVERY_S = 0.25
@@ -42,6 +44,8 @@ class Controller:
         self._settings = settings
         resources.enter_context(lock(settings.data_dir, "controller"))
         self._database = database = resources.enter_context(closing(connect(settings.data_dir, create=True)))
+        numbering.skip_ahead(database, datetime.now(UTC))
+        self._watch = StoreWatch(settings.data_dir)
         self.metrics = Metrics(settings)
         self.health = Health()
         self._catalogue = Catalogue(settings, database)
@@ -55,6 +59,8 @@ class Controller:
             dispatcher = Dispatcher(name, cutter, link, database, settings.data_dir, self.metrics)
             dispatcher.recover(time.monotonic(), settings.travel_s)
             self._cutters.append(dispatcher)
+        # A sheet whose job went to an observer would pass unpunched.
+        self._takers = [cutter for cutter in self._cutters if cutter.settings.punch] or self._cutters
         self._recent: deque[tuple[float, StoredSheet]] = deque(maxlen=10)
         self._failures: dict[str, tuple[float, str]] = {}  # by problem: when it last came, and its cause
         self._checked_s = 0.0
@@ -81,14 +87,17 @@ class Controller:
         with self._surviving("store_failing"):
             self._notice_choices()
             self._store_settled(now_s)
+        with self._surviving("store_failing"):
+            self._watch.check()  # between a job's commit and its offer
 
         alive = [cutter for cutter in self._cutters if cutter.alive(now_s)]
-        hold_infeed = all(cutter.workload.full for cutter in alive or self._cutters)
+        takers_alive = [cutter for cutter in self._takers if cutter in alive]
+        hold_infeed = all(cutter.workload.full for cutter in takers_alive or self._takers)
         for cutter in self._cutters:
             with self._surviving("link_failing"):
                 cutter.turn(now_s, hold_infeed, self._catalogue.choices.void_through)
         belt = next((cutter.belt for cutter in alive if cutter.belt), None)
-        stations.pulse(now_s, bool(alive), hold_infeed, belt)
+        stations.pulse(now_s, bool(takers_alive), hold_infeed, belt)
 
         if now_s - self._checked_s > _HEALTH_EVERY_S:
             self._checked_s = now_s
@@ -123,7 +132,7 @@ class Controller:
 
     def _store_settled(self, now_s: float) -> None:
         while entry := self._stations.core.settled():
-            cutter = min(self._cutters, key=lambda each: (not each.alive(now_s), each.workload))
+            cutter = min(self._takers, key=lambda each: (not each.alive(now_s), each.workload))
             sheet = self._ledger.store(entry, self._catalogue.by_key[entry.product], cutter, now_s)
             self._stations.core.stored()
             if sheet:
@@ -143,6 +152,11 @@ class Controller:
 
     def _check_health(self, now_s: float, hold_infeed: bool, belt: BeltState | None) -> None:
         self._failures = {code: each for code, each in self._failures.items() if now_s - each[0] < _FAILURE_LASTS_S}
+        failures = {code: why for code, (_, why) in self._failures.items()}
+        if self._ledger.picture_failure:
+            failures["pictures_failing"] = self._ledger.picture_failure
+        if misread := [problem for cutter in self._cutters if (problem := cutter.rejections.recent(now_s))]:
+            failures["cutter_misread"] = "; ".join(misread)
         seen = Observations(
             now_s=now_s,
             product=self._catalogue.current,
@@ -150,7 +164,7 @@ class Controller:
             worker_ports=self._stations.worker_ports(now_s),
             cutter_ports={cutter.name: cutter.metrics_port for cutter in self._cutters if cutter.alive(now_s)},
             recent=list(self._recent),
-            failures={code: why for code, (_, why) in self._failures.items()},
+            failures=failures,
             repeats_px=self._repeats.confirmed_px,
             belt=belt,
             hold_infeed=hold_infeed,

@@ -33,7 +33,7 @@ class Job(Frozen):
 
     type: Literal["job"] = "job"
     version: Literal[1] = 1
-    sequence: JobSequence = Field(description="Rises in belt order")
+    sequence: JobSequence = Field(description="Rises in belt order, with gaps, and is never issued again")
     sheet_id: str
     plc_id: str | None = Field(description="If given, the sheet is the one with this id")
     position_mm: int = Field(description="Otherwise it is the one that passed the camera at this belt position")
@@ -44,6 +44,7 @@ class Job(Frozen):
     observe: bool = Field(description="The link is only observing, so the punches were left out")
     simulated: bool = Field(description="Not from a real camera: a real machine must refuse it")
     captured_at: datetime
+    expires_at: datetime | None = Field(None, description="Begin no sheet after this: report its job as expired")
     recipe_id: str
     configuration_id: str
     punches: list[Punch]
@@ -57,4 +58,15 @@ class Report(Frozen):
     sheet_id: str
     state: JobState
     punched: list[int] = []
-    detail: str = Field("", max_length=500)
+    detail: str = ""
+
+    def contradiction(self, job: Job) -> str:
+        """Why it cannot be true of the job, if it cannot."""
+        planned, punched = {punch.id for punch in job.punches}, set(self.punched)
+        if strangers := punched - planned:
+            return f"the job has no punch {min(strangers)}"
+        if self.state == "applied" and (missing := planned - punched):
+            return f"applied, but punch {min(missing)} is not listed"
+        if self.state in ("refused", "expired", "voided") and punched:
+            return f"{self.state}, but punch {min(punched)} is listed"
+        return ""
