@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from line_service.inspection.overview import Field, Flags, Overview
+from line_service.inspection.overview import Field, Flags, Overview, wide_parts
 from line_service.inspection.texture import unlike_the_grain
 
 _LEAST_CELLS = 100
@@ -21,6 +21,8 @@ _MOST_SHADING = 0.25  # of tone, that uneven light may explain
 _NEIGHBOURHOOD_CELLS = 15
 _PARTS = 6  # along each side of the sheet
 _BOLDEST_PERCENTILE = 98
+_FAINT = 0.75  # of the limit is enough for an area
+_LEAST_FAINT_MM = 45  # this wide, such as bark on a dark species
 _FRINGE = 0.6  # of the limit: how far down an anomaly is followed from where it passes that
 
 
@@ -65,7 +67,7 @@ def find_anomalies(overview: Overview) -> Anomalies:
     tinted = np.hypot(*off_hues) / _HUE.at(np.hypot(*hue_figures)) * (wood & (overview.cells[..., 0] < _CLIPPED))
     # A line one cell wide is grain, or else it is for the detector and the search for long lines.
     strength = np.maximum(_opened(shade, np.ones((2, 2), np.uint8)), tinted)
-    core = (strength > 1) | unlike_the_grain(overview)
+    core = (strength > 1) | wide_parts(strength > _FAINT, _LEAST_FAINT_MM) | unlike_the_grain(overview)
     foreign = core & (tone > -_DARK.floor) & ((pale > 1) | (tinted > 1.3))
     return Anomalies(core, core | (strength > _FRINGE), foreign)
 
