@@ -17,6 +17,7 @@ Mask = NDArray[np.uint8]  # 255 or 0 for each pixel
 Cells = NDArray[np.float32]  # (rows, columns, 3) RGB, coarser than the picture
 
 DARK_BELT = 60  # grey levels: no brighter than this
+_BACKLIGHT = 220  # no darker than this
 _LEAST_SHEET = 0.02  # of the picture
 _EDGE = 0.3  # of the way from belt to wood, where the one becomes the other
 _LEAST_EDGE = 10  # grey levels
@@ -42,7 +43,8 @@ class Backdrop:
     drifted: bool = False  # from what was taught
 
     def not_wood(self) -> Mask:
-        if not self.exact:
+        backlit = self.belt is not None and self.belt.min() > _BACKLIGHT  # a thin split is then bright, but never bare
+        if backlit or not self.exact:
             return self.like_belt
         fringe = np.ones((2 * _FRINGE_PX + 1,) * 2, np.uint8)
         return cv2.bitwise_and(self.like_belt, cv2.dilate(self.bare_belt, fringe))
