@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 
 from line_service.cli.common import Complaints, Config, Json, Out, conclude, group
-from line_service.runtime.tuning import keep_freed_memory
+from line_service.runtime.tuning import freeze_loaded_objects, keep_freed_memory
 
 app = group()
 
@@ -110,6 +110,7 @@ def worker(config: Config) -> None:
     settings = load_settings(config)
     from line_service.worker.process import Worker
 
+    freeze_loaded_objects()
     Worker(settings, service).run()
 
 

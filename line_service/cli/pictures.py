@@ -8,7 +8,7 @@ import typer
 
 import line_service
 from line_service.cli.common import Complaints, Json, Out, conclude, group, warn
-from line_service.runtime.tuning import keep_freed_memory
+from line_service.runtime.tuning import freeze_loaded_objects, keep_freed_memory
 
 app = group()
 
@@ -65,6 +65,7 @@ def inspect(
     )
     warn(inspector.product.recipe.warnings())
     inspector.warm_up()
+    freeze_loaded_objects()
 
     def inspect_one(file: Path, stem: str) -> tuple[float, float]:
         result = inspector.inspect(file, stem)

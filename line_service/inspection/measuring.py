@@ -12,8 +12,6 @@ from line_service.domain.plan import Defect
 from line_service.inspection.calls import Call
 
 _LEAST_MM = 2
-_WITHIN_PX = 0.25
-_MARK_WITHIN_PX = 1  # the search is slow along an even streak, whose outline is vague anyway
 
 
 def measured(calls: list[Call], mm_to_px: Affine) -> list[tuple[Defect, Call]]:
@@ -28,8 +26,7 @@ def measured(calls: list[Call], mm_to_px: Affine) -> list[tuple[Defect, Call]]:
         if length_mm < _LEAST_MM:
             continue
         widest_part = call.opening if call.opening and call.kind == kinds.CRACK else call.shape
-        is_mark = call.kind != kinds.CRACK and call.kind not in kinds.KNOTS
-        radius_px = shapely.maximum_inscribed_circle(widest_part, _MARK_WITHIN_PX if is_mark else _WITHIN_PX).length
+        radius_px = shapely.maximum_inscribed_circle(widest_part, 0.25).length
         defect = Defect(
             id=len(found) + 1,
             kind=call.kind,

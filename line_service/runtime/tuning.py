@@ -1,6 +1,7 @@
 """Settings of the process itself. This imports no numerical library, since those read them as they load."""
 
 import ctypes
+import gc
 import os
 
 _TRIM_THRESHOLD = -1  # glibc's names for mallopt
@@ -21,3 +22,8 @@ def keep_freed_memory() -> None:
     if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
         mallopt(_TRIM_THRESHOLD, 256 * 2**20)
         mallopt(_MMAP_THRESHOLD, 128 * 2**20)
+
+
+def freeze_loaded_objects() -> None:
+    """Once torch is imported, a full garbage collection walks its objects for a tenth of a second, in mid-sheet."""
+    gc.freeze()
