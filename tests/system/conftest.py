@@ -1,4 +1,5 @@
 import shutil
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import pytest
@@ -23,14 +24,21 @@ class Line(NamedTuple):
     url: str
 
 
+@contextmanager
+def running_line(folder, config, ready):
+    """`ready` is asked of the data folder."""
+    port = free_port()
+    (folder / "line.toml").write_text(config.format(port=port))
+    with running("run", "--config", folder / "line.toml"):
+        wait_for(lambda: ready(folder / "veneer-data"))
+        yield Line(folder / "line.toml", folder / "veneer-data", f"http://127.0.0.1:{port}")
+
+
 @pytest.fixture(scope="module")
 def line(tmp_path_factory):
     """A running line with two cutters and two products."""
-    folder, port = tmp_path_factory.mktemp("line"), free_port()
-    (folder / "line.toml").write_text(CONFIG.format(port=port))
-    with running("run", "--config", folder / "line.toml"):
-        wait_for(lambda: len(stored(folder / "veneer-data")) >= 3)
-        yield Line(folder / "line.toml", folder / "veneer-data", f"http://127.0.0.1:{port}")
+    with running_line(tmp_path_factory.mktemp("line"), CONFIG, lambda data: len(stored(data)) >= 3) as started:
+        yield started
 
 
 @pytest.fixture

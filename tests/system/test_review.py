@@ -5,8 +5,8 @@ import json
 import pytest
 from playwright.sync_api import expect
 
-from tests.helpers import fetch, free_port, query, running, stored, wait_for
-from tests.system.conftest import Line
+from tests.helpers import fetch, query, stored, wait_for
+from tests.system.conftest import running_line
 
 CONFIG = """
 travel_s = 4
@@ -20,11 +20,8 @@ cutters.cutter = {{ punch = true, simulated = {{}} }}
 @pytest.fixture(scope="module")
 def line(tmp_path_factory):
     """Every second sheet on it is in trouble."""
-    folder, port = tmp_path_factory.mktemp("line"), free_port()
-    (folder / "line.toml").write_text(CONFIG.format(port=port))
-    with running("run", "--config", folder / "line.toml"):
-        wait_for(lambda: len(held(folder / "veneer-data")) >= 2)
-        yield Line(folder / "line.toml", folder / "veneer-data", f"http://127.0.0.1:{port}")
+    with running_line(tmp_path_factory.mktemp("line"), CONFIG, lambda data: len(held(data)) >= 2) as started:
+        yield started
 
 
 def held(data):
